@@ -1,0 +1,1 @@
+"""Separate an object from its background."""

@@ -1,0 +1,3 @@
+from pgmcore.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,38 @@
+"""The `pgmcore` command, and the dispatcher that it shares with `anet`."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Mapping, Sequence
+
+# Command name -> (module, one line of help).
+COMMANDS = {
+    "cut": ("cut", "cut an object out of one photo"),
+    "eval": ("evaluate", "measure error and IoU over a labelled folder"),
+}
+
+
+def dispatch(
+    prog: str, package: str, commands: Mapping[str, tuple[str, str]], argv: Sequence[str] | None
+) -> int:
+    """Run one command, importing only its module, and report bad input in one line."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog=prog)
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    try:
+        for name, (module_name, summary) in commands.items():
+            subparser = subparsers.add_parser(name, help=summary, description=summary)
+            if words[:1] == [name]:
+                module = importlib.import_module(f"{package}.{module_name}")
+                module.add_arguments(subparser)
+        args = parser.parse_args(words)
+        return int(module.run(args))
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        print(f"{prog}: error: {' '.join(str(error).split()) or type(error).__name__}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return dispatch("pgmcore", __name__, COMMANDS, argv)
