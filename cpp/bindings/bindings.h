@@ -1,0 +1,11 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+namespace pgm {
+
+namespace py = pybind11;
+
+void bind_pipeline(py::module_& module);
+
+}  // namespace pgm

@@ -1,0 +1,7 @@
+#include "bindings/bindings.h"
+
+namespace pgm {
+
+void bind_pipeline(py::module_&) {}
+
+}  // namespace pgm

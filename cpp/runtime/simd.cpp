@@ -1,0 +1,32 @@
+#include "runtime/simd.h"
+
+#include <algorithm>
+#include <atomic>
+#include <stdexcept>
+
+namespace pgm {
+namespace {
+
+std::atomic<SimdLevel> current_level = static_cast<SimdLevel>(simd_levels().size() - 1);
+
+}  // namespace
+
+SimdLevel simd_level() { return current_level.load(std::memory_order_relaxed); }
+
+std::vector<std::string> simd_levels() {
+  std::vector<std::string> names{"baseline"};
+#ifdef PGM_HAS_AVX2
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) names.push_back("avx2");
+#endif
+  return names;
+}
+
+void set_simd_level(const std::string& name) {
+  const auto names = simd_levels();
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found == names.end()) throw std::invalid_argument("this CPU has no SIMD level named '" + name + "'");
+  current_level = static_cast<SimdLevel>(found - names.begin());
+}
+
+}  // namespace pgm

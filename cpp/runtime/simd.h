@@ -1,0 +1,34 @@
+// Run-time choice between the copies of a function that *.simd.cpp files compile per instruction set.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace pgm {
+
+enum class SimdLevel { baseline, avx2 };
+
+SimdLevel simd_level();
+
+// The levels that this CPU runs, narrowest first, in the order of SimdLevel. The widest is the default.
+std::vector<std::string> simd_levels();
+void set_simd_level(const std::string& name);
+
+}  // namespace pgm
+
+// Declares functions that a *.simd.cpp file defines in `namespace pgm::PGM_LEVEL`.
+#define PGM_PER_LEVEL(...) \
+  namespace baseline {     \
+  __VA_ARGS__              \
+  }                        \
+  namespace avx2 {         \
+  __VA_ARGS__              \
+  }
+
+// PGM_DISPATCH(name)(arguments) calls the current level's copy.
+#ifdef PGM_HAS_AVX2
+#define PGM_DISPATCH(...) \
+  (::pgm::simd_level() == ::pgm::SimdLevel::avx2 ? ::pgm::avx2::__VA_ARGS__ : ::pgm::baseline::__VA_ARGS__)
+#else
+#define PGM_DISPATCH(...) ::pgm::baseline::__VA_ARGS__
+#endif
