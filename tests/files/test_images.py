@@ -1,0 +1,170 @@
+import struct
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image, ImageCms, ImageOps
+
+from pgmcore.files.images import read_image, read_mask
+from pgmcore.pixels import to_rgb8
+
+RGB = np.random.default_rng(0).integers(0, 256, (12, 20, 3), np.uint8)
+
+
+def turned(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return exif
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".webp", ".jpg"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_read_as_displayed_or_as_stored(tmp_path, orientation, suffix):
+    plain, tagged = tmp_path / f"plain{suffix}", tmp_path / f"tagged{suffix}"
+    Image.fromarray(RGB).save(plain, lossless=True)
+    Image.fromarray(RGB).save(tagged, lossless=True, exif=turned(orientation))
+    stored = Image.fromarray(np.asarray(Image.open(plain)))
+    stored.getexif()[0x0112] = orientation
+    photo = read_image(tagged)
+    np.testing.assert_array_equal(photo.pixels, ImageOps.exif_transpose(stored))
+    np.testing.assert_array_equal(read_image(Image.open(tagged)).pixels, photo.pixels)
+    np.testing.assert_array_equal(read_image(tagged, orient=False).pixels, stored)
+    assert photo.orientation == orientation
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_sixteen_bits_are_kept(tmp_path, suffix, channels):
+    deep = np.random.default_rng(1).integers(0, 65536, (9, 7, channels), np.uint16)
+    cv2.imwrite(str(tmp_path / f"a{suffix}"), deep[..., [2, 1, 0, 3][:channels]] if channels > 1 else deep)
+    np.testing.assert_array_equal(read_image(tmp_path / f"a{suffix}").pixels, deep)
+
+
+def test_twelve_bit_colour_keeps_its_contrast(tmp_path):
+    twelve = np.round(RGB * (4095 / 255)).astype(np.uint16)
+    cv2.imwrite(str(tmp_path / "a.tif"), twelve[..., ::-1], [cv2.IMWRITE_TIFF_COMPRESSION, 1])
+    np.testing.assert_array_equal(to_rgb8(read_image(tmp_path / "a.tif").pixels), RGB)
+
+
+@pytest.mark.parametrize(
+    ("mode", "name", "channels"),
+    [
+        ("CMYK", "a.tif", 3),
+        ("P", "a.gif", 3),
+        ("P", "ÉTÉ 写真.PNG", 3),
+        ("L", "a.bmp", 1),
+        ("1", "a.png", 1),
+        ("LA", "a.png", 2),
+        ("RGBA", "a.tif", 4),
+        ("F", "a.tif", 1),
+        ("I", "a.tif", 1),
+    ],
+)
+def test_modes_show_the_colours_that_a_viewer_shows(tmp_path, mode, name, channels):
+    image = Image.fromarray(RGB).convert(mode)
+    image.save(tmp_path / name)
+    pixels = read_image(tmp_path / name).pixels
+    assert pixels.shape == (12, 20, channels)
+    np.testing.assert_allclose(to_rgb8(pixels).astype(int), image.convert("RGB"), atol=1)
+
+
+def test_a_transparent_palette_entry_becomes_alpha(tmp_path):
+    image = Image.fromarray(RGB).quantize(4)
+    image.save(tmp_path / "a.png", transparency=2)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png").pixels[..., 3] == 0, np.asarray(image) == 2)
+
+
+def test_the_colour_profile_is_kept(tmp_path):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    Image.fromarray(RGB).save(tmp_path / "a.jpg", icc_profile=profile)
+    assert read_image(tmp_path / "a.jpg").icc_profile == profile
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tif", ".bmp"])
+def test_a_truncated_photo_is_an_error_that_names_it(tmp_path, suffix):
+    path = tmp_path / f"cut{suffix}"
+    Image.fromarray(np.tile(RGB, (9, 9, 1))).save(path)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(OSError, match=f"cut{suffix}"):
+        read_image(path)
+
+
+@pytest.mark.parametrize("content", [b"", b"hello", b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n"])
+def test_other_files_are_not_images(tmp_path, content):
+    (tmp_path / "a.jpg").write_bytes(content)
+    with pytest.raises(OSError, match="not an image"):
+        read_image(tmp_path / "a.jpg")
+
+
+def test_the_pixel_limit_is_checked_on_the_header(tmp_path):
+    Image.new("L", (1, 1)).save(tmp_path / "a.png")
+    data = bytearray((tmp_path / "a.png").read_bytes())
+    data[16:24] = struct.pack(">II", 30_000, 30_000)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    (tmp_path / "a.png").write_bytes(data)
+    with pytest.raises(ValueError, match="30000 x 30000"):
+        read_image(tmp_path / "a.png")
+
+
+def test_pillows_own_limit_neither_applies_nor_changes(tmp_path, monkeypatch):
+    Image.fromarray(RGB).save(tmp_path / "a.tif")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif").pixels, RGB)
+    assert Image.MAX_IMAGE_PIXELS == 10
+
+
+OBJECT = np.zeros((32, 32), bool)
+OBJECT[8:24, 8:16] = True
+BAND = np.roll(OBJECT, 8, axis=1)
+
+
+def paletted(indices, palette):
+    image = Image.fromarray(indices.astype(np.uint8))
+    image.putpalette(palette)
+    return image
+
+
+def grey(values):
+    return Image.fromarray(values.astype(np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("name", "image"),
+    [
+        ("a.png", grey(OBJECT)),
+        ("a.png", grey(OBJECT * 255)),
+        ("a.png", grey(OBJECT * 38)),
+        ("a.png", grey(OBJECT * 255 + BAND * np.arange(32) * 5)),
+        ("a.jpg", grey(OBJECT * 255)),
+        ("a.png", Image.fromarray(OBJECT)),
+        ("a.png", Image.fromarray(OBJECT.astype(np.uint16) * 65535)),
+        ("a.png", grey(OBJECT * 255).convert("RGB")),
+        ("a.png", grey(OBJECT * 255).convert("RGBA")),
+        ("a.png", grey(OBJECT[..., None] * [128, 0, 0])),
+        ("a.png", grey(OBJECT[..., None] * [0, 0, 0, 255])),
+        ("a.png", paletted(OBJECT, [0, 0, 0, 128, 0, 0])),
+        ("a.png", paletted(~OBJECT, [255, 255, 255, 0, 0, 0])),
+    ],
+)
+def test_masks_are_the_same_however_they_were_saved(tmp_path, name, image):
+    image.save(tmp_path / name)
+    mask, known = read_mask(tmp_path / name)
+    np.testing.assert_array_equal(mask, OBJECT)
+    assert known.all()
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        grey(OBJECT * 255 + BAND * 128),
+        grey(OBJECT * 255 + BAND * 128).convert("RGB"),
+        grey(OBJECT * 15 + BAND * 255),
+        paletted(OBJECT * 15 + BAND * 255, [0, 0, 0] + [192, 128, 128] * 255),
+    ],
+)
+def test_the_unknown_band_is_neither_object_nor_known(tmp_path, image):
+    image.save(tmp_path / "a.png")
+    mask, known = read_mask(tmp_path / "a.png")
+    np.testing.assert_array_equal(mask, OBJECT)
+    np.testing.assert_array_equal(known, ~BAND)
