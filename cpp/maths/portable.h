@@ -7,3 +7,10 @@
 // Always inlined, so that each SIMD level gets its own copy.
 #define PGM_FORMULA [[gnu::always_inline]] inline
 #endif
+
+// Unrolls a loop fully where its short length is known at compile time.
+#ifdef __CUDACC__
+#define PGM_UNROLL
+#else
+#define PGM_UNROLL _Pragma("GCC unroll 3")
+#endif

@@ -1,0 +1,118 @@
+// The KL divergence between Gaussians (Eq. 10-11), as
+//   2 KL(a || b) = <inverse(S_b), S_a - S_b + (m_a - m_b)(m_a - m_b)'> + log det S_b - log det S_a.
+// Taking the differences first makes KL(a || a) exactly zero, and keeps similar Gaussians accurate
+// however far they lie from the origin.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "maths/portable.h"
+
+namespace pgm {
+
+// A prepared Gaussian is a record of scalars: the mean; the covariance's lower triangle; the same triangle
+// of its inverse, with the diagonal halved; half the log-determinant. kFixed = 0 takes any dimension.
+template <int kFixed>
+struct RecordLayout {
+  int any_dimension = kFixed;
+
+  PGM_FORMULA int dimension() const { return kFixed ? kFixed : any_dimension; }
+  PGM_FORMULA int triangle() const { return dimension() * (dimension() + 1) / 2; }
+  PGM_FORMULA int covariance() const { return dimension(); }
+  PGM_FORMULA int precision() const { return dimension() + triangle(); }
+  PGM_FORMULA int log_det() const { return dimension() + 2 * triangle(); }
+  PGM_FORMULA int size() const { return log_det() + 1; }
+};
+
+enum class GaussianFault { none, mean_not_finite, not_symmetric, not_positive_definite };
+
+// Fills `record` from a mean and a row-major covariance, inverting in double precision within `work`
+// (triangle + dimension values).
+template <int kFixed, class T>
+PGM_FORMULA GaussianFault prepare_gaussian(RecordLayout<kFixed> layout, const T* mean, const T* covariance,
+                                           double* work, T* record) {
+  constexpr double kAsymmetry = 1e-4;  // of the two standard deviations' product: far above rounding
+  const int d = layout.dimension();
+  bool mean_finite = true, symmetric = true, definite = true;
+  PGM_UNROLL
+  for (int row = 0, k = 0; row < d; ++row) {
+    record[row] = mean[row];
+    mean_finite &= mean[row] - mean[row] == 0;
+    PGM_UNROLL
+    for (int column = 0; column <= row; ++column, ++k) {
+      const double lower = covariance[row * d + column], gap = covariance[column * d + row] - lower;
+      const double scale = double(covariance[row * d + row]) * covariance[column * d + column];
+      symmetric &= gap * gap <= kAsymmetry * kAsymmetry * fabs(scale);
+      definite &= gap == gap;
+      record[layout.covariance() + k] = T(work[k] = lower + gap / 2);
+    }
+  }
+  // The sweep operator: sweeping every pivot leaves minus the inverse, and the pivots are those of L D L'.
+  double* swept = work + layout.triangle();
+  double log_det = 0, product = 1;
+  PGM_UNROLL
+  for (int pivot = 0; pivot < d; ++pivot) {
+    const int first = pivot * (pivot + 1) / 2;
+    const double value = work[first + pivot], inverse = 1 / value;
+    definite &= value > (d * 0x1p-52) * fabs(double(covariance[pivot * d + pivot]));
+    if (value > 1e-100 && value < 1e100 && product > 1e-200 && product < 1e200) {
+      product *= value;
+    } else {
+      log_det += log(value) + log(product), product = 1;
+    }
+    PGM_UNROLL
+    for (int i = 0; i < d; ++i) swept[i] = work[i < pivot ? first + i : i * (i + 1) / 2 + pivot];
+    PGM_UNROLL
+    for (int row = 0; row < d; ++row) {
+      double* line = work + row * (row + 1) / 2;
+      const double factor = swept[row] * inverse;
+      for (int column = 0; column <= row; ++column) line[column] -= factor * swept[column];
+    }
+    PGM_UNROLL
+    for (int i = 0; i < d; ++i) work[i < pivot ? first + i : i * (i + 1) / 2 + pivot] = swept[i] * inverse;
+    work[first + pivot] = -inverse;
+  }
+  PGM_UNROLL
+  for (int row = 0, k = 0; row < d; ++row) {
+    PGM_UNROLL
+    for (int column = 0; column <= row; ++column, ++k) {
+      const T value = record[layout.precision() + k] = T(column == row ? -work[k] / 2 : -work[k]);
+      definite &= value - value == 0;
+    }
+  }
+  record[layout.log_det()] = T((log_det + log(product)) / 2);
+  if (!mean_finite) return GaussianFault::mean_not_finite;
+  if (!definite) return GaussianFault::not_positive_definite;
+  return symmetric ? GaussianFault::none : GaussianFault::not_symmetric;
+}
+
+// KL(a || b), or the smaller of the two directions. Either record may hold vectors, a Gaussian in each lane.
+template <bool kSymmetric, int kFixed, class A, class B>
+PGM_FORMULA auto record_kl(RecordLayout<kFixed> layout, const A& a, const B& b) {
+  using Value = decltype(a[0] - b[0]);
+  Value forward = b[layout.log_det()] - a[layout.log_det()], backward = -forward;
+  PGM_UNROLL
+  for (int row = 0, k = 0; row < layout.dimension(); ++row) {
+    const Value row_gap = a[row] - b[row];
+    PGM_UNROLL
+    for (int column = 0; column <= row; ++column, ++k) {
+      const Value gap = a[column] - b[column];
+      const Value spread = a[layout.covariance() + k] - b[layout.covariance() + k];
+      forward += b[layout.precision() + k] * (row_gap * gap + spread);
+      if (kSymmetric) backward += a[layout.precision() + k] * (row_gap * gap - spread);
+    }
+  }
+  if (kSymmetric) forward = backward < forward ? backward : forward;
+  return forward <= Value{} ? Value{} : forward;
+}
+
+// Eq. 10 for two records of one table. Ordering the pair gives (i, j) and (j, i) the very same bits.
+template <int kFixed, class T>
+PGM_FORMULA float pair_kl(RecordLayout<kFixed> layout, const T* records, int64_t i, int64_t j) {
+  const T *a = records + (i < j ? i : j) * layout.size(), *b = records + (i < j ? j : i) * layout.size();
+  const T value = record_kl<true>(layout, a, b);
+  return value < T(3e38) ? float(value) : 3e38f;
+}
+
+}  // namespace pgm
