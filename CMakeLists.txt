@@ -11,7 +11,7 @@ find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 add_library(options INTERFACE)
-target_include_directories(options INTERFACE cpp)
+target_include_directories(options INTERFACE cpp .)
 target_compile_options(options INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -fno-math-errno -fno-trapping-math -ffp-contract=fast>)
 target_link_libraries(options INTERFACE Threads::Threads)

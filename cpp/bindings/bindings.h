@@ -6,6 +6,7 @@ namespace pgm {
 
 namespace py = pybind11;
 
+void bind_kernels(py::module_& module);
 void bind_pipeline(py::module_& module);
 
 }  // namespace pgm

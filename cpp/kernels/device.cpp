@@ -2,10 +2,19 @@
 
 #include <stdexcept>
 
+#include "cuda/kernels.h"
+
 namespace pgm {
 
+CudaState cuda_state() {
+  if constexpr (kHasCuda) return cuda::state();
+  return {.version = "", .problem = "pgmcore was built without CUDA; reinstall it with nvcc on the PATH"};
+}
+
 void require_device(Device device) {
-  if (device == Device::cuda) throw std::runtime_error("CUDA is not available: pgmcore was built without it");
+  if (device == Device::cpu) return;
+  const CudaState state = cuda_state();
+  if (!state.devices) throw std::runtime_error("device 'cuda' is not available: " + state.problem);
 }
 
 }  // namespace pgm

@@ -91,9 +91,10 @@ PGM_FORMULA GaussianFault prepare_gaussian(RecordLayout<kFixed> layout, const T*
 template <bool kSymmetric, int kFixed, class A, class B>
 PGM_FORMULA auto record_kl(RecordLayout<kFixed> layout, const A& a, const B& b) {
   using Value = decltype(a[0] - b[0]);
+  const int d = layout.dimension();
   Value forward = b[layout.log_det()] - a[layout.log_det()], backward = -forward;
   PGM_UNROLL
-  for (int row = 0, k = 0; row < layout.dimension(); ++row) {
+  for (int row = 0, k = 0; row < d; ++row) {
     const Value row_gap = a[row] - b[row];
     PGM_UNROLL
     for (int column = 0; column <= row; ++column, ++k) {
