@@ -65,12 +65,6 @@ class Call {
     return open(array, name).data<T>(shape);
   }
 
-  // As `data`, but null for None.
-  template <class T>
-  T* optional(py::handle array, const char* name, std::initializer_list<int64_t> shape) {
-    return array.is_none() ? nullptr : data<T>(array, name, shape);
-  }
-
   const Target& target() const { return target_; }
 
  private:

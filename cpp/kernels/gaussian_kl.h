@@ -33,4 +33,26 @@ void gaussian_kl(std::span<const PreparedGaussian> a, std::span<const PreparedGa
 // out[k] = the smaller of the two KL divergences between the Gaussians of pairs[k] (Eq. 10).
 void pair_kl(const PreparedGaussian* gaussians, std::span<const IndexPair> pairs, float* out);
 
+// Gaussians of any dimension, in float or double, on the target of the call.
+template <class T>
+struct GaussianArrays {
+  int32_t count, dimension;
+  const T* means;        // (count, dimension)
+  const T* covariances;  // (count, dimension, dimension)
+  const char* suffix;    // errors speak of "means" and "covs" with this ending
+};
+
+inline constexpr int kMaxGaussians = 1 << 29, kMaxDimension = 4096;
+
+// `out` is (a.count, b.count). `symmetric` takes the smaller of the two directions.
+template <class T>
+void gaussian_kl(const GaussianArrays<T>& a, const GaussianArrays<T>& b, bool symmetric, T* out,
+                 const Target& target);
+
+class Workspace;
+
+// Checks the Gaussians and returns their records (maths/gaussian_kl.h).
+template <class T>
+const T* prepare_gaussians(const GaussianArrays<T>& gaussians, Workspace& workspace);
+
 }  // namespace pgm

@@ -37,6 +37,12 @@ template <class T>
     if (lane < count) to[lane] = value[lane];
 }
 
+[[gnu::always_inline]] inline Vec load_bytes(const uint8_t* from, int count) {
+  IntVec value;
+  for (int lane = 0; lane < kLanes; ++lane) value[lane] = lane < count ? from[lane] : 0;
+  return __builtin_convertvector(value, Vec);
+}
+
 // Calls body(offset, count) for each vector of an array. `count` is a constant in all calls but the last.
 template <class T, class Body>
 [[gnu::always_inline]] inline void for_lanes(int64_t length, const Body& body) {

@@ -16,10 +16,12 @@
 
 #include "kernels/device.h"
 #include "kernels/graph.h"
+#include "maths/marginals.h"
 
 namespace pgm {
 
-// lbp and the two max-flow solvers always run on the CPU. maxflow_printed takes Eq. 22 literally.
+// lbp and the two max-flow solvers always run on the CPU. maxflow_printed takes Eq. 22 literally. What they
+// compute is stated in belief_propagation.h and pgmcore/maxflow.py; they ignore the start.
 enum class Solver { pgm, power, sgm, lbp, maxflow, maxflow_printed };
 
 // Throws std::invalid_argument, listing the names, for an unknown one.
@@ -42,14 +44,48 @@ struct MarginalProblem {
   // If not null, these stand for `same` and `differ` in B[i], as Eq. 20 needs.
   const float* same_background = nullptr;
   const float* differ_background = nullptr;
+
+  PGM_FORMULA Block<float> block(int32_t entry) const {
+    const float ff = same[entry], fb = differ ? differ[entry] : 0;
+    return {ff, fb, differ_background ? differ_background[entry] : fb,
+            same_background ? same_background[entry] : ff};
+  }
 };
 
 void marginals(std::span<const MarginalProblem> problems, const SolverOptions& options,
                Device device = Device::cpu, int threads = 1);
 
+// A 2n x 2n matrix laid out as Eq. 15, in CSR form. Indices need not be sorted, and repeats add up.
+template <class Index>
+struct SparseMatrix {
+  int32_t value_count;
+  const float* values;
+  const Index *columns, *row_start;
+};
+
+struct DenseMatrix {
+  int32_t value_count;
+  const float* values;
+};
+
+struct NodeArrays {
+  int32_t count, unary_columns;
+  const float* unary;  // (count, 1): the foreground probability; or (count, 2), each row taken as a ratio
+  float* marginals;    // out: (count, 2)
+};
+
+inline constexpr int kMaxNodes = 1 << 29, kMaxStoredValues = INT32_MAX - 1;
+inline constexpr float kMaxWeight = 1e12f, kMaxUnaryWeight = 1e6f;  // no sum of these overflows
+
+// Checks its arrays, which are on the target, and solves from the unary probabilities.
+template <class Matrix>
+void marginals(const Matrix& matrix, const NodeArrays& nodes, const SolverOptions& options,
+               const Target& target);
+
 // The max-flow solvers live outside the engine. The bindings plug in SciPy's when the module loads; it takes
 // the GIL itself, so call `marginals` with the GIL released.
 using ExternalSolver = void (*)(const MarginalProblem&, const SolverOptions&);
 void set_maxflow_solver(ExternalSolver solver);
+ExternalSolver maxflow_solver();
 
 }  // namespace pgm

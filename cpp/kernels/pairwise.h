@@ -34,4 +34,23 @@ void choose_neighbours(std::span<const NeighbourProblem> problems, Device device
                        int threads = 1);
 void pairwise_weights(std::span<const WeightProblem> problems, Device device = Device::cpu, int threads = 1);
 
+// The paper's 2n x 2n matrix P (Eq. 15) from a list of edges, with all arrays on the target.
+struct PairwiseMatrix {
+  int32_t edge_count;
+  const int64_t* edges;  // (edge_count, 2); repeats, in either order, and loops are ignored
+  float bandwidth;       // negative for Eq. 13's median over all pairs, of which at most 3,001 are sampled
+  int neighbours;
+  bool repulsion;
+  int32_t* row_start;  // out: 2n + 1
+  int32_t* columns;    // out: room for 8 values an edge, or 4 without repulsion
+  float* values;       // out: the same room
+};
+
+inline constexpr int kMaxEdges = (1 << 28) - 1;
+
+// Returns the number of values written.
+template <class T>
+int32_t pairwise_matrix(const GaussianArrays<T>& gaussians, const PairwiseMatrix& matrix,
+                        const Target& target);
+
 }  // namespace pgm

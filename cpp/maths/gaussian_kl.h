@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "maths/portable.h"
+#include "maths/compare.h"
 
 namespace pgm {
 
@@ -104,8 +104,7 @@ PGM_FORMULA auto record_kl(RecordLayout<kFixed> layout, const A& a, const B& b) 
       if (kSymmetric) backward += a[layout.precision() + k] * (row_gap * gap - spread);
     }
   }
-  if (kSymmetric) forward = backward < forward ? backward : forward;
-  return forward <= Value{} ? Value{} : forward;
+  return positive_part(kSymmetric ? smaller(backward, forward) : forward);
 }
 
 // Eq. 10 for two records of one table. Ordering the pair gives (i, j) and (j, i) the very same bits.

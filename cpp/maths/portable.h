@@ -14,3 +14,10 @@
 #else
 #define PGM_UNROLL _Pragma("GCC unroll 3")
 #endif
+
+// Marks a sequence of steps that a team of CPU or GPU threads runs together (kernels/team.h).
+#ifdef __CUDACC__
+#define PGM_STEPS __device__ __forceinline__
+#else
+#define PGM_STEPS PGM_FORMULA
+#endif

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import sys
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 Array = Any
 """A NumPy array or anything it converts, a torch tensor, or a CuPy array."""
+
+
+@cache  # NumPy takes microseconds to spell one
+def _dtype_name(dtype: np.dtype[Any]) -> str:
+    return dtype.name
 
 
 class NumpyArrays:
@@ -23,7 +29,7 @@ class NumpyArrays:
             raise ValueError(f"{name} must be a rectangular array: {error}") from None
 
     def dtype(self, array: Array) -> str:
-        return str(array.dtype.type.__name__)
+        return _dtype_name(array.dtype)
 
     def cast(self, array: Array, dtype: str) -> Array:
         """Return a contiguous array of that type, copying only if needed."""

@@ -1,0 +1,121 @@
+#include "kernels/cpu_team.h"
+#include "kernels/gaussian_kl_jobs.h"
+#include "kernels/lanes.h"
+
+namespace pgm::PGM_LEVEL {
+namespace {
+
+constexpr int64_t kTaskRows = 64, kStripBytes = 16 << 10, kParallelTerms = 1 << 19;
+
+// A vector for each of N output rows, so that their sums overlap in the pipeline and share b's loads.
+template <class T, int N>
+struct Stack {
+  VecOf<T> row[N];
+
+  template <class Make>
+  [[gnu::always_inline]] static Stack of(const Make& make) {
+    Stack stack;
+#pragma GCC unroll 4
+    for (int r = 0; r < N; ++r) stack.row[r] = make(r);
+    return stack;
+  }
+
+  friend Stack operator+(Stack a, Stack b) {
+    return of([&](int r) { return a.row[r] + b.row[r]; });
+  }
+  friend Stack operator-(Stack a, Stack b) {
+    return of([&](int r) { return a.row[r] - b.row[r]; });
+  }
+  friend Stack operator*(Stack a, Stack b) {
+    return of([&](int r) { return a.row[r] * b.row[r]; });
+  }
+  friend Stack operator-(Stack a) {
+    return of([&](int r) { return -a.row[r]; });
+  }
+  friend Stack smaller(Stack a, Stack b) {
+    return of([&](int r) { return pgm::smaller(a.row[r], b.row[r]); });
+  }
+  friend Stack positive_part(Stack a) {
+    return of([&](int r) { return pgm::positive_part(a.row[r]); });
+  }
+  void operator+=(Stack other) { *this = *this + other; }
+};
+
+// N consecutive records, each spread over all lanes.
+template <class T, int N>
+struct RowRecords {
+  const T* first;
+  int size;
+
+  Stack<T, N> operator[](int k) const {
+    return Stack<T, N>::of([&](int r) { return first[r * size + k] - VecOf<T>{}; });
+  }
+};
+
+// A record in each lane.
+template <class T, int N>
+struct ColumnRecords {
+  const VecOf<T>* tile;
+
+  Stack<T, N> operator[](int k) const {
+    return Stack<T, N>::of([&](int) { return tile[k]; });
+  }
+};
+
+template <bool kSymmetric, int N, int kFixed, class T>
+[[gnu::flatten]] void fill_rows(KlMatrix<kFixed, T> matrix, const VecOf<T>* tiles, int64_t begin, int64_t end,
+                                int64_t first_column, int64_t columns) {
+  const int size = matrix.layout.size();
+  for (int64_t row = begin; row < end; row += N) {
+    T* out = matrix.out + row * matrix.columns + first_column;
+    const RowRecords<T, N> a{matrix.a + row * size, size};
+    for_lanes<T>(columns, [&](int64_t column, auto count) {
+      const ColumnRecords<T, N> b{tiles + uint64_t(column) / kLanesOf<T> * size};
+      const Stack<T, N> kl = record_kl<kSymmetric>(matrix.layout, a, b);
+#pragma GCC unroll 4
+      for (int r = 0; r < N; ++r) store_first(out + r * matrix.columns + column, kl.row[r], count);
+    });
+  }
+}
+
+// Works through b in strips that stay in the first-level cache.
+template <bool kSymmetric, int kFixed, class T>
+void fill_task(const KlMatrix<kFixed, T>& matrix, const VecOf<T>* tiles, int64_t begin, int64_t end) {
+  constexpr int kRows = kFixed ? 2 : 4;
+  const int64_t size = matrix.layout.size(), middle = end - (end - begin) % kRows;
+  const int64_t strip = std::max<int64_t>(kStripBytes / (size * sizeof(Vec)), 1) * kLanesOf<T>;
+  for (int64_t column = 0; column < matrix.columns; column += strip) {
+    const VecOf<T>* first = tiles + column / kLanesOf<T> * size;
+    const int64_t columns = std::min(strip, matrix.columns - column);
+    fill_rows<kSymmetric, kRows>(matrix, first, begin, middle, column, columns);
+    fill_rows<kSymmetric, 1>(matrix, first, middle, end, column, columns);
+  }
+}
+
+}  // namespace
+
+template <int kFixed, class T>
+void kl_matrix(const KlMatrix<kFixed, T>& matrix, int threads) {
+  constexpr int kWidth = kLanesOf<T>;
+  const int64_t size = matrix.layout.size(), padded = (matrix.columns + kWidth - 1) / kWidth * kWidth;
+  Scratch scratch;
+  VecOf<T>* tiles = scratch.take<VecOf<T>>(padded / kWidth * size);
+  for (int64_t column = 0; column < padded; ++column) {
+    const T* record = matrix.b + std::min(column, matrix.columns - 1) * size;
+    T* lane = reinterpret_cast<T*>(tiles + column / kWidth * size) + column % kWidth;
+    for (int k = 0; k < size; ++k) lane[k * kWidth] = record[k];
+  }
+  if (matrix.rows * padded < kParallelTerms / size) threads = 1;
+  parallel_for((matrix.rows + kTaskRows - 1) / kTaskRows, threads, [&](int64_t task) {
+    const int64_t begin = task * kTaskRows, end = std::min(begin + kTaskRows, matrix.rows);
+    matrix.symmetric ? fill_task<true>(matrix, tiles, begin, end)
+                     : fill_task<false>(matrix, tiles, begin, end);
+  });
+}
+
+#define PGM_INSTANTIATE(kFixed, T)    \
+  PGM_CPU_JOB(PrepareJob<kFixed, T>); \
+  template void kl_matrix(const KlMatrix<kFixed, T>&, int);
+PGM_EACH_RECORD_TYPE(PGM_INSTANTIATE)
+
+}  // namespace pgm::PGM_LEVEL

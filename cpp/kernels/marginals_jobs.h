@@ -1,0 +1,179 @@
+#pragma once
+
+#include <cmath>
+
+#include "kernels/marginals.h"
+#include "kernels/matrix_blocks.h"
+#include "kernels/team.h"
+
+namespace pgm {
+
+// One node's part of the eigenvector. It is double because the vector shrinks fast away from its peak.
+struct alignas(16) LabelMass {
+  double foreground, background;
+};
+
+PGM_FORMULA float clamp_of(const MarginalProblem& problem, int node) {
+  return problem.clamp ? float((problem.clamp[node] > 0) - (problem.clamp[node] < 0)) : 0.f;
+}
+
+// The solver "sgm". `mass` has room for two vectors.
+template <class Team>
+PGM_STEPS void leading_eigenvector(Team& team, MarginalProblem p, SolverOptions options, LabelMass* mass) {
+  const int nodes = p.graph.nodes;
+  team.each(nodes, [=](int i) {
+    if (const float clamp = clamp_of(p, i)) p.probability[i] = clamp > 0;
+    mass[i] = {p.probability[i], 1. - p.probability[i]};
+  });
+  double scale = 1;
+  for (int step = 0; step < options.max_steps; ++step) {
+    const LabelMass* now = mass + step % 2 * nodes;
+    LabelMass* next = mass + (1 - step % 2) * nodes;
+    const uint32_t largest = team.max(nodes, [=](int i) {
+      const NodeTerms<float> terms = unary_terms(p.unary[i], 0.f, options.unary_weight);
+      double foreground = terms.foreground_own * now[i].foreground;
+      double background = terms.background_own * now[i].background;
+      for (int e = p.graph.row_start[i], end = p.graph.row_start[i + 1]; e < end; ++e) {
+        const Block<float> block = p.block(e);
+        const LabelMass other = now[p.graph.neighbour[e]];
+        foreground += block.ff * other.foreground + block.fb * other.background;
+        background += block.bf * other.foreground + block.bb * other.background;
+      }
+      const float clamp = clamp_of(p, i);
+      next[i] = {clamp < 0 ? 0 : foreground * scale, clamp > 0 ? 0 : background * scale};
+      return float_bits(float(next[i].foreground + next[i].background) + 1e-30f);
+    });
+    scale = 1. / bits_float(largest);
+    const uint32_t moved = team.max(nodes, [=](int i) {
+      if (clamp_of(p, i)) return 0u;
+      const double total = next[i].foreground + next[i].background;
+      const float before = p.probability[i];
+      p.probability[i] = total > 0 ? float(next[i].foreground / total) : p.unary[i];
+      return float_bits(fabsf(p.probability[i] - before));
+    });
+    if (bits_float(moved) < options.tol) break;
+  }
+}
+
+struct SolveJob {
+  MarginalProblem problem;
+  SolverOptions options;
+  LabelMass* mass;  // work: two vectors for "sgm"
+  float* spins;     // work: two vectors for "pgm" and "power" on a GPU
+
+  int64_t size() const { return problem.graph.nodes; }
+
+  template <class List>
+  void arrays(List& list) {
+    problem.graph.arrays(list);
+    for (const float** weights :
+         {&problem.same, &problem.differ, &problem.same_background, &problem.differ_background})
+      list.in(*weights, problem.graph.entries());
+    list.in(problem.unary, size());
+    list.in(problem.clamp, size());
+    list.in_out(problem.probability, size());
+    work_arrays(list);
+  }
+
+  template <class List>
+  void work_arrays(List& list) {
+    options.solver == Solver::sgm ? list.work(mass, 2 * size()) : list.work(spins, 2 * size());
+  }
+
+  template <class Team>
+  PGM_STEPS void operator()(Team& team) const {
+    if (options.solver == Solver::sgm) return leading_eigenvector(team, problem, options, mass);
+    solve_per_node(team, *this);  // each device has its own loop
+  }
+};
+
+// Checks a 2n x 2n matrix and the unary terms, turns them into a MarginalProblem, and solves it.
+template <class Matrix>
+struct MatrixJob {
+  enum Code { kRowStart = 1, kColumn, kValue, kUnary };
+
+  Matrix matrix;
+  NodeArrays nodes;
+  SolveJob solve;                  // the arrays of its problem are filled in here
+  int32_t *row_start, *neighbour;  // work
+  Block<float*> weights;           // work
+  float* unary;                    // work
+  Fault* fault;
+
+  int64_t size() const { return nodes.count + matrix.value_count / 64; }
+
+  template <class Team, class Index>
+  PGM_STEPS bool misshapen(Team& team, SparseMatrix<Index> m) const {
+    const int rows = 2 * nodes.count;
+    const auto bad_row = [=](int r) {
+      return (m.row_start[r] < 0) | (m.row_start[r] > m.row_start[r + 1]) |
+             (m.row_start[r + 1] > m.value_count);
+    };
+    const auto bad_column = [=](int k) { return (m.columns[k] < 0) | (m.columns[k] >= rows); };
+    return find_fault(team, rows, kRowStart, fault, bad_row) ||
+           find_fault(team, m.value_count, kColumn, fault, bad_column);
+  }
+
+  template <class Team>
+  PGM_STEPS bool misshapen(Team&, DenseMatrix) const {
+    return false;
+  }
+
+  template <class Team>
+  PGM_STEPS void operator()(Team& team) const {
+    const auto bad_value = [*this](int k) {
+      return !(matrix.values[k] >= 0) | !(matrix.values[k] <= kMaxWeight);
+    };
+    const auto bad_unary = [*this](int i) {
+      const float* row = nodes.unary + i * nodes.unary_columns;
+      const float foreground = row[0], background = nodes.unary_columns == 2 ? row[1] : 1 - foreground;
+      unary[i] = nodes.unary_columns == 2 ? foreground / (foreground + background) : foreground;
+      solve.problem.probability[i] = unary[i];
+      return !(foreground >= 0 && foreground <= 1 && background >= 0 && background <= 1 &&
+               foreground + background > 0);
+    };
+    publish(team, fault, Fault{});
+    if (misshapen(team, matrix) || find_fault(team, matrix.value_count, kValue, fault, bad_value) ||
+        find_fault(team, nodes.count, kUnary, fault, bad_unary)) {
+      // Under a CUDA graph nobody reads the fault.
+      return team.each(2 * nodes.count, [*this](int k) { nodes.marginals[k] = bits_float(0x7fc00000); });
+    }
+
+    team.each(nodes.count, [*this](int i) {
+      int count = 0;
+      for_blocks(matrix, nodes.count, i, [&](int32_t, Block<float>) { ++count; });
+      row_start[i] = count;
+    });
+    team.scan(row_start, nodes.count);
+    const bool labels_differ = team.max(nodes.count, [*this](int i) {
+      uint32_t differ = 0;
+      int e = row_start[i];
+      for_blocks(matrix, nodes.count, i, [&](int32_t j, Block<float> block) {
+        neighbour[e] = j, weights.ff[e] = block.ff, weights.fb[e] = block.fb;
+        weights.bf[e] = block.bf, weights.bb[e++] = block.bb;
+        differ |= (block.ff != block.bb) | (block.fb != block.bf);
+      });
+      return differ;
+    });
+
+    SolveJob job = solve;
+    job.problem = {{nodes.count, row_start, neighbour},
+                   weights.ff,
+                   weights.fb,
+                   unary,
+                   nullptr,
+                   solve.problem.probability,
+                   labels_differ ? weights.bb : nullptr,
+                   labels_differ ? weights.bf : nullptr};
+    job(team);
+    team.each(nodes.count, [*this](int i) {
+      const float foreground = solve.problem.probability[i];
+      nodes.marginals[2 * i] = foreground, nodes.marginals[2 * i + 1] = 1 - foreground;
+    });
+  }
+};
+
+#define PGM_EACH_MATRIX_TYPE(APPLY) \
+  APPLY(SparseMatrix<int32_t>) APPLY(SparseMatrix<int64_t>) APPLY(DenseMatrix)
+
+}  // namespace pgm

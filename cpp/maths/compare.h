@@ -1,0 +1,19 @@
+// Comparisons that read the same for scalars and SIMD vectors.
+#pragma once
+
+#include "maths/portable.h"
+
+namespace pgm {
+
+template <class Value>
+PGM_FORMULA Value smaller(Value a, Value b) {
+  return a < b ? a : b;
+}
+
+// NaN stays NaN.
+template <class Value>
+PGM_FORMULA Value positive_part(Value x) {
+  return Value{} > x ? Value{} : x;
+}
+
+}  // namespace pgm
