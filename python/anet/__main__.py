@@ -1,0 +1,3 @@
+from anet.cli import main
+
+raise SystemExit(main())

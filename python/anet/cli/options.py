@@ -1,0 +1,74 @@
+"""Arguments that several commands share."""
+
+import argparse
+import pkgutil
+from pathlib import Path
+
+from anet.engines import ENGINES, load_predictor
+from anet.prediction import Predictor
+from anet.streams.base import Stream
+
+
+def add_backbone_folder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--backbone-folder",
+        type=Path,
+        metavar="DIR",
+        help="holds the backbone's model.safetensors (default: the hub)",
+    )
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", type=Path, help="a folder from `anet train` (default: the shipped model)")
+    parser.add_argument("--stream", metavar="MODULE:FUNCTION", help="builds the model's stream, if your own")
+    add_backbone_folder(parser)
+
+
+def add_running(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+
+
+def add_predictor(parser: argparse.ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument(
+        "--engine",
+        choices=ENGINES,
+        default="auto",
+        help="auto: int8 for the default stream on a CPU, else torch",
+    )
+    parser.add_argument(
+        "--refine", action="store_true", help="snap the map to the photo's edges with pgmcore"
+    )
+    add_running(parser)
+
+
+def add_labels(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--masks", type=Path, required=True, metavar="DIR", help="named as the photos are")
+    parser.add_argument(
+        "--negatives", type=Path, nargs="+", action="extend", default=[], metavar="DIR", help="empty scenes"
+    )
+
+
+def custom_stream(reference: str | None) -> Stream | None:
+    """Call the function that the user names on the command line. No file is ever trusted to name one."""
+    if reference is None:
+        return None
+    try:
+        build = pkgutil.resolve_name(reference)
+    except AttributeError as error:
+        raise ValueError(f"--stream {reference}: {error}") from error
+    stream = build() if callable(build) else build
+    if not isinstance(stream, Stream):
+        raise ValueError(f"--stream {reference} must return an anet.Stream, got {type(stream).__name__}")
+    return stream
+
+
+def predictor(args: argparse.Namespace) -> Predictor:
+    return load_predictor(
+        args.model,
+        engine=args.engine,
+        device=args.device,
+        backbone_folder=args.backbone_folder,
+        stream=custom_stream(args.stream),
+    )

@@ -1,0 +1,91 @@
+"""`anet train`: a model from folders of photos, masks and empty scenes."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from anet.checkpoint import SHIPPED, load
+from anet.cli import options
+from anet.cli.evaluate import report
+from anet.data import find_samples, split
+from anet.engines import choose_device
+from anet.model import ANet
+from anet.recipes import RECIPES, Recipe
+from anet.scoring import score_model
+from anet.streams import STREAMS
+from anet.training import default_recipe, train
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--images", type=Path, required=True, metavar="DIR", help="photos with camouflaged objects")
+    options.add_labels(parser)
+    add(
+        "-o", "--output", type=Path, required=True, metavar="OUT", help="the model's folder; repeat to resume"
+    )
+    add("--stream", help=f"{', '.join(STREAMS)}, or MODULE:FUNCTION for your own (default: dinov2)")
+    add("--init", metavar="DIR", help="start from this trained model; 'shipped' for the shipped one")
+    add("--size", type=int, help="side of the square input (default: the stream's own)")
+    add("--backbone", metavar="NAME", help="a timm model (default: the stream's own)")
+    options.add_backbone_folder(parser)
+    add("--recipe", choices=RECIPES, help="default: frozen for dinov2, finetune for the other streams")
+    add("--epochs", type=float, nargs="+", metavar="N", help="one number for each stage of the recipe")
+    add("--batch-size", type=int, metavar="N")
+    add("--validation", type=float, default=0.1, metavar="SHARE", help="held out and scored (default: 0.1)")
+    add("--split-by-folder", action="store_true", help="hold out whole first-level folders, such as cameras")
+    add("--recall", type=float, help="set the presence threshold to find this share of the held-out objects")
+    add("--cache", type=Path, metavar="DIR", help="for a frozen backbone's features (default: OUT/cache)")
+    add("--seed", type=int, default=0)
+    options.add_running(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    samples = find_samples(args.images, args.masks, args.negatives)
+    training, validation = split(samples, args.validation, args.split_by_folder)
+    device, cache = choose_device(args.device), args.cache or args.output / "cache"
+    torch.manual_seed(args.seed)
+    model = _starting_model(args).to(device)
+    train(
+        model,
+        training,
+        args.output,
+        _recipe(args, model),
+        validation=validation,
+        recall=args.recall,
+        cache=cache,
+        seed=args.seed,
+        progress=not args.quiet,
+    )
+    print(f"Saved in {args.output}, with a presence threshold of {model.config.threshold:.4g}.")
+    if validation:
+        with model.cached_features(cache):
+            scores = score_model(model, tqdm(validation, "validation", disable=args.quiet))
+        print(f"On the {len(validation)} held-out photos:\n{report(scores)}")
+    return 0
+
+
+def _starting_model(args: argparse.Namespace) -> ANet:
+    if args.stream and args.stream not in STREAMS and ":" not in args.stream:
+        raise ValueError(
+            f"--stream must be one of {', '.join(STREAMS)} or MODULE:FUNCTION, got {args.stream}"
+        )
+    custom = None if args.stream in STREAMS else options.custom_stream(args.stream)
+    if args.init is None:
+        stream = custom or args.stream or "dinov2"
+        return ANet(stream, size=args.size, backbone=args.backbone, backbone_folder=args.backbone_folder)
+    if args.size or args.backbone or args.stream in STREAMS:
+        raise ValueError("--init keeps that model's stream, size and backbone; leave those options out")
+    start = SHIPPED if args.init == "shipped" else args.init
+    model = load(start, backbone_folder=args.backbone_folder, stream=custom)
+    model.config = replace(model.config, threshold=0.5)
+    return model
+
+
+def _recipe(args: argparse.Namespace, model: ANet) -> Recipe:
+    recipe = RECIPES[args.recipe] if args.recipe else default_recipe(model)
+    if args.epochs:
+        recipe = recipe.with_epochs(args.epochs)
+    return recipe if args.batch_size is None else replace(recipe, batch_size=args.batch_size)

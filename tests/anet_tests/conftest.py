@@ -1,0 +1,34 @@
+import pytest
+import timm
+import torch
+from anet_scenes import QUICK, tiny_vit, write_scenes
+from safetensors.torch import save_file
+
+import anet
+
+
+@pytest.fixture(scope="session")
+def backbone_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("backbone")
+    torch.manual_seed(0)
+    save_file(timm.create_model("test_vit").state_dict(), folder / "model.safetensors")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    root = tmp_path_factory.mktemp("scenes")
+    return root, write_scenes(root)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, backbone_folder, scenes):
+    """The folder of a default stream, on a tiny backbone, that has learned the scenes."""
+    folder = tmp_path_factory.mktemp("trained")
+    anet.train(tiny_vit(backbone_folder), scenes[1], folder, QUICK.with_epochs([15, 10]), progress=False)
+    return folder
+
+
+@pytest.fixture
+def model_options(trained, backbone_folder):
+    return ["--model", str(trained), "--backbone-folder", str(backbone_folder)]

@@ -1,0 +1,194 @@
+import csv
+import json
+import os
+
+import numpy as np
+import pytest
+import torch
+from anet_scenes import put, scene
+from PIL import Image
+
+import anet
+from anet.cli import main
+from anet.runtime import OnnxModel
+
+
+def table(output):
+    with (output / "predictions.csv").open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def predict(model_options):
+    return lambda source, output, *more: main(
+        ["predict", str(source), "-o", str(output), "--engine", "torch", "-q", *model_options, *more]
+    )
+
+
+@pytest.fixture
+def predicted(monkeypatch):
+    """The shapes of the photos that reach the model."""
+    shapes, original = [], anet.ANet.predict
+
+    def counting(model, pixels, **options):
+        shapes.append(pixels.shape[:2])
+        return original(model, pixels, **options)
+
+    monkeypatch.setattr(anet.ANet, "predict", counting)
+    return shapes
+
+
+class TestPredict:
+    def test_ranks_a_tree_and_records_a_corrupt_file_as_failed(self, predict, tmp_path):
+        source, output = tmp_path / "in", tmp_path / "out"
+        put(source / "a/1.jpg", scene(60, with_object=False)[0])
+        whole = put(source / "b/1.JPG", scene(61, shape=(50, 70))[0])
+        (source / "0.jpg").write_bytes(whole.read_bytes()[:700])
+        assert predict(source, output, "--overlays") == 1
+        rows = table(output)
+        assert [(r["image"], r["status"]) for r in rows] == [
+            ("b/1.JPG", "present"),
+            ("a/1.jpg", "empty"),
+            ("0.jpg", "failed"),
+        ]
+        assert rows[2]["presence"] == "" and "0.jpg" in rows[2]["error"]
+        found, empty = (np.asarray(Image.open(output / row["map"])) for row in rows[:2])
+        assert found.shape == (50, 70) and found.max() > 200
+        assert empty.max() < 50, "a faint map must not be stretched"
+        assert Image.open(output / "overlays/b/1.jpg").size == (70, 50)
+
+    def test_resumes_with_only_what_is_missing_or_changed(self, predict, predicted, tmp_path):
+        paths = [put(tmp_path / f"{n}.png", scene(n, shape=(20 + n, 20))[0]) for n in range(5)]
+        output = tmp_path / "results"
+        predict(tmp_path, output)
+        before = table(output)
+        journal = output / "journal.jsonl"
+        journal.write_bytes(journal.read_bytes()[:-20])
+        (output / "maps/0.png").unlink()
+        os.utime(paths[2], (1, 1))
+        predicted.clear()
+        assert predict(tmp_path, output) == 0
+        assert predicted == [(20, 20), (22, 20), (24, 20)]
+        assert table(output) == before
+
+    def test_does_not_mix_the_results_of_two_settings(self, predict, tmp_path, capsys):
+        first, second = (put(tmp_path / folder / "x.png", scene(0)[0]) for folder in "ab")
+        assert predict(first, tmp_path / "out") == 0
+        assert predict(second, tmp_path / "out") == 1
+        assert "different source" in capsys.readouterr().err
+        assert predict(second, tmp_path / "out", "--restart") == 0
+
+    def test_namesakes_get_their_own_maps(self, predict, tmp_path):
+        for n, name in enumerate(["x.jpg", "x.png", "x.jpg.bmp"]):
+            put(tmp_path / "in" / name, scene(0, shape=(20 + n, 20))[0])
+            predict(tmp_path / "in" / name, tmp_path / "out")
+        heights = {
+            row["image"]: Image.open(tmp_path / "out" / row["map"]).height for row in table(tmp_path / "out")
+        }
+        assert heights == {"x.jpg": 20, "x.png": 21, "x.jpg.bmp": 22}
+
+    def test_never_writes_over_the_users_pictures(self, predict, tmp_path):
+        photo = put(tmp_path / "maps/x.png", scene(0)[0])
+        other, before = put(tmp_path / "x.png", scene(1)[0]), photo.read_bytes()
+        assert [predict(source, tmp_path, "--restart") for source in (photo, other, tmp_path)] == [1, 1, 1]
+        assert photo.read_bytes() == before
+
+    def test_a_name_is_never_a_spreadsheet_formula(self, predict, tmp_path):
+        predict(put(tmp_path / "=1+1,é.png", scene(0)[0]), tmp_path / "out")
+        assert table(tmp_path / "out")[0]["image"] == "./=1+1,é.png"
+
+    def test_maps_follow_the_displayed_orientation(self, predict, tmp_path):
+        exif = Image.Exif()
+        exif[0x0112] = 6
+        Image.fromarray(scene(0)[0]).save(tmp_path / "x.jpg", exif=exif)
+        predict(tmp_path / "x.jpg", tmp_path / "out")
+        assert Image.open(tmp_path / "out/maps/x.png").size == (40, 48)
+
+
+class TestEval:
+    @pytest.fixture
+    def evaluate(self, capsys):
+        def run(*words):
+            capsys.readouterr()
+            assert main(["eval", "--json", "-q", *map(str, words)]) == 0
+            return json.loads(capsys.readouterr().out)
+
+        return run
+
+    def test_a_model_and_its_saved_maps_score_the_same(
+        self, evaluate, predict, scenes, model_options, tmp_path
+    ):
+        root = scenes[0]
+        predict(root, tmp_path)
+        by_model = evaluate(
+            "--images",
+            root / "images",
+            "--masks",
+            root / "masks",
+            "--negatives",
+            root / "empty",
+            "--engine",
+            "torch",
+            *model_options,
+        )
+        by_maps = evaluate(
+            "--maps",
+            tmp_path / "maps/images",
+            "--masks",
+            root / "masks",
+            "--negatives",
+            tmp_path / "maps/empty",
+        )
+        assert by_maps == by_model and by_model["fair_objects"]["iou_fixed"] > 0.7
+
+    def test_every_way_to_save_a_mask_scores_the_same(self, evaluate, tmp_path):
+        pixels, mask = scene(0)
+        put(tmp_path / "maps/x.png", pixels[..., 0])
+        ones = mask.astype(np.uint8)
+        for name, values in {"ones": ones, "full": ones * 255, "rgb": np.dstack([ones * 255] * 3)}.items():
+            put(tmp_path / name / "x.png", values)
+        palette = Image.fromarray(ones)
+        palette.putpalette([0, 0, 0, 128, 0, 0])
+        palette.save(put(tmp_path / "palette/x.png", ones))
+        first, *others = (
+            evaluate("--maps", tmp_path / "maps", "--masks", tmp_path / name)
+            for name in ("ones", "full", "rgb", "palette")
+        )
+        assert others == [first] * 3 and first["fair_objects"]["iou_fixed"] == 1
+
+    def test_a_missing_map_cannot_improve_the_score(self, scenes, tmp_path, capsys):
+        put(tmp_path / "camera0/0.png", scene(0)[1])
+        assert main(["eval", "--maps", str(tmp_path), "--masks", str(scenes[0] / "masks")]) == 1
+        assert "7 masks have no map" in capsys.readouterr().err
+
+
+class TestOnnx:
+    def test_the_exported_file_equals_torch_at_any_batch_size(
+        self, trained, backbone_folder, model_options, tmp_path
+    ):
+        assert main(["export", "-o", str(tmp_path / "m.onnx"), *model_options]) == 0
+        model, images = anet.load(trained, backbone_folder=backbone_folder), torch.rand(3, 3, 32, 32)
+        # float32 sums in another order.
+        torch.testing.assert_close(
+            OnnxModel(tmp_path / "m.onnx").forward(images), model(images), rtol=1e-4, atol=1e-4
+        )
+        assert anet.load_predictor(tmp_path / "m.onnx").config == model.config
+        assert b"site-packages" not in (tmp_path / "m.onnx").read_bytes()
+
+    def test_the_cpu_default_is_int8_and_is_converted_once(
+        self, trained, backbone_folder, tmp_path, monkeypatch, caplog
+    ):
+        monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+        fast, _ = (
+            anet.load_predictor(trained, backbone_folder=backbone_folder, device="cpu") for _ in range(2)
+        )
+        (converted,) = tmp_path.rglob("*.onnx")
+        assert b"MatMulInteger" in converted.read_bytes() and caplog.text.count("converting") == 1
+        pixels = scene(70)[0]
+        exact = anet.load(trained, backbone_folder=backbone_folder).predict(pixels)
+        assert np.abs(fast.predict(pixels).map - exact.map).mean() < 0.01
+
+
+def test_an_unusable_device_is_a_one_line_error(predict, scenes, tmp_path, capsys):
+    assert predict(scenes[0], tmp_path, "--device", "cuda:99") == 1
+    assert capsys.readouterr().err.startswith("anet: error: device cuda:99 cannot be used")
