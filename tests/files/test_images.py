@@ -1,4 +1,5 @@
 import struct
+import sys
 import zlib
 
 import cv2
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms, ImageOps
 
-from pgmcore.files.images import read_image, read_mask
+from pgmcore.files.images import read_image, read_mask, read_size
 from pgmcore.pixels import to_rgb8
 
 RGB = np.random.default_rng(0).integers(0, 256, (12, 20, 3), np.uint8)
@@ -31,6 +32,37 @@ def test_every_orientation_is_read_as_displayed_or_as_stored(tmp_path, orientati
     np.testing.assert_array_equal(read_image(Image.open(tagged)).pixels, photo.pixels)
     np.testing.assert_array_equal(read_image(tagged, orient=False).pixels, stored)
     assert photo.orientation == orientation
+    assert (read_size(tagged), read_size(tagged, orient=False)) == (photo.size, stored.size)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".webp", ".jpg"])
+def test_damaged_exif_does_not_spoil_the_photo(tmp_path, suffix):
+    Image.fromarray(RGB).save(tmp_path / f"a{suffix}", exif=b"Exif\0\0not a TIFF header")
+    assert read_image(tmp_path / f"a{suffix}").size == (20, 12)
+
+
+def test_heic_is_read_as_displayed_or_names_its_extra(tmp_path, monkeypatch):
+    pillow_heif = pytest.importorskip("pillow_heif")
+    ramp = Image.linear_gradient("L").resize((96, 64)).convert("RGB")
+    pillow_heif.from_pillow(ramp).save(tmp_path / "a.HEIC", exif=turned(6).tobytes(), quality=95)
+    np.testing.assert_allclose(read_image(tmp_path / "a.HEIC").pixels, np.rot90(ramp, -1).astype(int), atol=6)
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(ImportError, match="'heic' extra"):
+        read_image(tmp_path / "a.HEIC")
+
+
+def test_cmyk_is_converted_through_its_profile(tmp_path):
+    # A printer profile whose table prints every mix without black ink as the same grey, L* = 50.
+    ramp, identity = bytes(range(256)), struct.pack(">9i", *(np.eye(3, dtype=int).ravel() << 16))
+    table = b"mft1\0\0\0\0\4\3\2\0" + identity + ramp * 4 + b"\x80\x80\x80\0\x80\x80" * 8 + ramp * 3
+    header = struct.pack(">I4xI12s12x4s", 144 + len(table), 0x02000000, b"prtrCMYKLab ", b"acsp").ljust(
+        128, b"\0"
+    )
+    profile = header + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+    Image.fromarray(RGB).convert("CMYK").save(tmp_path / "a.jpg", icc_profile=profile)
+    photo = read_image(tmp_path / "a.jpg")
+    np.testing.assert_allclose(photo.pixels.astype(int), 119, atol=2)
+    assert photo.icc_profile is None
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
@@ -67,6 +99,12 @@ def test_modes_show_the_colours_that_a_viewer_shows(tmp_path, mode, name, channe
     pixels = read_image(tmp_path / name).pixels
     assert pixels.shape == (12, 20, channels)
     np.testing.assert_allclose(to_rgb8(pixels).astype(int), image.convert("RGB"), atol=1)
+
+
+def test_a_photo_large_enough_to_be_copied_in_strips(tmp_path):
+    large = np.tile(RGB, (101, 70, 1))
+    Image.fromarray(large).save(tmp_path / "a.bmp")
+    assert np.array_equal(read_image(tmp_path / "a.bmp").pixels, large)
 
 
 def test_a_transparent_palette_entry_becomes_alpha(tmp_path):

@@ -1,6 +1,7 @@
 """The one reader of photos and masks."""
 
 import io
+import struct
 import sys
 import threading
 from collections.abc import Iterator
@@ -22,8 +23,7 @@ IMAGE_SUFFIXES = frozenset(
     | {".avif", ".heic", ".heif", ".hif", ".jp2", ".pbm", ".pgm", ".ppm"}
 )
 
-# Named, because Pillow would otherwise also run Ghostscript on PostScript. The first are the ones it
-# loads at once; the rest cost an import of all its plug-ins.
+# Named, because Pillow would otherwise also run Ghostscript on PostScript.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 
@@ -60,6 +60,11 @@ class Photo:
     icc_profile: bytes | None = None
     orientation: int = 1
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.pixels.shape[1], self.pixels.shape[0]
+
 
 def read_image(source: StrPath | Image.Image, *, orient: bool = True) -> Photo:
     """Decode a photo.
@@ -92,6 +97,14 @@ def read_image(source: StrPath | Image.Image, *, orient: bool = True) -> Photo:
         _select_low_bytes(image)
         low = _photo(image, orient).pixels
     return Photo(photo.pixels.astype(np.uint16) << 8 | low, photo.icc_profile, photo.orientation)
+
+
+def read_size(path: StrPath, *, orient: bool = True) -> tuple[int, int]:
+    """Return the width and height that `read_image` would give, from the header where the format allows."""
+    with _opened(path) as image:
+        on_its_side = _orientation(image) >= 5
+        width, height = image.size
+        return (height, width) if on_its_side and orient != _turns_itself(image) else (width, height)
 
 
 def read_mask(path: StrPath) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
@@ -196,23 +209,35 @@ def _formats_for(file: IO[bytes], path: StrPath) -> tuple[str, ...]:
             raise ImportError(f"{path} is HEIC, which needs pgmcore's 'heic' extra (pillow-heif)") from None
         pillow_heif.register_heif_opener()
         return ("HEIF", "AVIF")
+    # Importing all of Pillow's plug-ins takes longer than decoding a small JPEG.
     Image.preinit()
     if head[:4] == b"RIFF" or head[4:8] in (b"ftyp", b"jP  ") or head[:2] in (b"II", b"MM", b"\xff\x4f"):
         Image.init()
     return tuple(name for name in _FORMATS if name in Image.OPEN)
 
 
+def _orientation(image: Image.Image) -> int:
+    if image.format == "PNG":
+        image.load()  # its EXIF may follow the pixels, whose errors must not pass for EXIF's
+    try:
+        tag = image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, struct.error):  # viewers ignore damaged EXIF too
+        return 1
+    return int(tag) if tag in _TO_DISPLAYED else 1
+
+
+def _turns_itself(image: Image.Image) -> bool:
+    """Pillow's TIFF decoder applies the orientation, and forgets the tag once it has."""
+    return image.format == "TIFF"
+
+
 def _turned(image: Image.Image, orient: bool) -> tuple[Image.Image, int]:
     """Return the image as displayed or as stored, and its EXIF orientation."""
-    # Pillow's TIFF decoder turns the pixels itself, and then forgets the tag.
-    self_turning = image.format == "TIFF"
-    tag = image.getexif().get(ExifTags.Base.Orientation)
+    tag = _orientation(image)
     image.load()
-    if tag not in _TO_DISPLAYED:
-        return image, 1
-    if orient != self_turning:
+    if tag != 1 and orient != _turns_itself(image):
         image = image.transpose((_TO_DISPLAYED if orient else _TO_STORED)[tag])
-    return image, int(tag)
+    return image, tag
 
 
 def _photo(image: Image.Image, orient: bool) -> Photo:
@@ -224,13 +249,26 @@ def _photo(image: Image.Image, orient: bool) -> Photo:
         image = _as_mode(image, "LA" if image.has_transparency_data else "L")
     elif image.mode not in ("LA", "F") and not image.mode.startswith("I"):
         image = _as_mode(image, "RGBA" if image.has_transparency_data else "RGB")
-    pixels = np.asarray(image)
+    pixels = _as_array(image)
     if pixels.dtype.kind == "i" and (pixels.min() < 0 or pixels.max() > 65535):
         low, high = float(pixels.min()), float(pixels.max())
         pixels = ((pixels - low) / max(high - low, 1)).astype(np.float32)
     elif image.mode.startswith("I"):
         pixels = pixels.astype(np.uint16, copy=False)
     return Photo(np.atleast_3d(pixels), profile, orientation)
+
+
+def _as_array(image: Image.Image) -> NDArray[Any]:
+    """Large images go in strips: `np.asarray` copies twice, which takes as long as decoding a JPEG."""
+    width, height = image.size
+    if width * height < 1_000_000:
+        return np.asarray(image)
+    sample = np.asarray(image.crop((0, 0, 1, 1)))
+    pixels = np.empty((height, width, *sample.shape[2:]), sample.dtype)
+    rows = max(1, 65536 // width)
+    for top in range(0, height, rows):
+        pixels[top : top + rows] = image.crop((0, top, width, min(top + rows, height)))
+    return pixels
 
 
 def _as_mode(image: Image.Image, mode: str) -> Image.Image:

@@ -57,6 +57,13 @@ def encode_picture(
     image.save(file, name, icc_profile=icc_profile, **_OPTIONS[name])
 
 
+def write_picture(path: StrPath, pixels: NDArray[Any], icc_profile: bytes | None = None) -> None:
+    """Write pixels as they are, in the format that the suffix names."""
+    name = picture_format(path, transparent=pixels.shape[2:] == (4,), exact=pixels.ndim == 2)
+    with atomic_write(path) as file:
+        encode_picture(file, pixels, name, icc_profile)
+
+
 def write_cutout(
     path: StrPath,
     rgba: NDArray[np.uint8],
@@ -65,14 +72,12 @@ def write_cutout(
     background: tuple[int, int, int] | None = None,
 ) -> None:
     """Write (H, W, 4) straight RGBA; laid on a flat `background` colour if one is given, as JPEG needs."""
-    name = picture_format(path, transparent=background is None)
     if background is not None:
         cutout = Image.fromarray(rgba)
         flat = Image.new("RGB", cutout.size, background)
         flat.paste(cutout, mask=cutout)
         rgba, icc_profile = np.asarray(flat), _colour_profile(icc_profile)
-    with atomic_write(path) as file:
-        encode_picture(file, rgba, name, icc_profile)
+    write_picture(path, rgba, icc_profile)
 
 
 def mask_pixels(mask: NDArray[Any]) -> NDArray[Any]:
@@ -84,11 +89,9 @@ def mask_pixels(mask: NDArray[Any]) -> NDArray[Any]:
     return mask
 
 
-def write_mask(path: StrPath, mask: NDArray[Any], *, durable: bool = True) -> None:
+def write_mask(path: StrPath, mask: NDArray[Any]) -> None:
     """Write an (H, W) boolean mask, float map in 0..1, or uint8 or uint16 label map, as a grey picture."""
-    name = picture_format(path, exact=True)
-    with atomic_write(path, durable=durable) as file:
-        encode_picture(file, mask_pixels(mask), name)
+    write_picture(path, mask_pixels(mask))
 
 
 def overlay(image: NDArray[Any], mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
@@ -109,9 +112,7 @@ def write_overlay(
     path: StrPath, image: NDArray[Any], mask: NDArray[np.bool_], icc_profile: bytes | None = None
 ) -> None:
     """Write any image that `infer` takes, with the object tinted and outlined."""
-    name = picture_format(path)
-    with atomic_write(path) as file:
-        encode_picture(file, overlay(image, mask), name, _colour_profile(icc_profile))
+    write_picture(path, overlay(image, mask), _colour_profile(icc_profile))
 
 
 def _colour_profile(icc_profile: bytes | None) -> bytes | None:
