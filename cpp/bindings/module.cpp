@@ -12,4 +12,5 @@ PYBIND11_MODULE(_core, module) {
   module.def("set_simd_level", &set_simd_level);
   bind_kernels(module);
   bind_pipeline(module);
+  bind_stages(module);
 }

@@ -1,7 +1,205 @@
-#include "bindings/bindings.h"
+#include "bindings/request.h"
+#include "pipeline/matte.h"
+#include "pipeline/stopwatch.h"
 
 namespace pgm {
+namespace {
 
-void bind_pipeline(py::module_&) {}
+using namespace py::literals;
+using MarkArray = py::array_t<int8_t, py::array::c_style>;
+using ColourArrays = std::array<Packed<uint8_t>, 3>;
+
+// A mixture is a table with a row for each component: its weight, mean and covariance.
+constexpr int kMixtureColumns = 1 + sizeof(Gaussian) / sizeof(float);
+
+Mixture to_mixture(const Packed<float>& table) {
+  require(table.ndim() == 2 && table.shape(0) <= kMaxComponents && table.shape(1) == kMixtureColumns,
+          "a mixture must have shape (at most 16, 13)");
+  Mixture mixture;
+  for (int k = 0; k < table.shape(0); ++k) {
+    const float* row = table.data(k);
+    require(row[0] > 0 &&
+                std::all_of(row, row + kMixtureColumns, [](float value) { return std::abs(value) < 1e9f; }),
+            "a mixture needs positive weights and finite values");
+    mixture.weights.push_back(row[0]);
+    std::memcpy(&mixture.components.emplace_back(), row + 1, sizeof(Gaussian));
+  }
+  return mixture;
+}
+
+py::array_t<float> to_table(const Mixture& mixture) {
+  py::array_t<float> table({int(mixture.weights.size()), kMixtureColumns});
+  for (int k = 0; k < table.shape(0); ++k) {
+    table.mutable_at(k, 0) = mixture.weights[k];
+    std::memcpy(table.mutable_data(k, 1), &mixture.components[k], sizeof(Gaussian));
+  }
+  return table;
+}
+
+MarkMap mark_map(const MarkArray& marks) {
+  require(marks.ndim() == 2 && marks.size() < (int64_t{1} << 31), "marks must be a 2-D array");
+  return {const_cast<int8_t*>(marks.data()), int(marks.shape(1)), int(marks.shape(0))};
+}
+
+Request make_request(const py::array& image, float white, const std::optional<Corners>& box,
+                     const std::optional<MarkArray>& marks, const std::optional<Corners>& marked_area,
+                     const std::optional<Packed<float>>& prior,
+                     const std::optional<std::array<Packed<float>, 2>>& mixtures, bool refit,
+                     const Memory* memory) {
+  Request request{image, py::none(), image_view(image, white), {}, memory ? *memory : Memory{}};
+  const Box bounds = request.image.bounds();
+  Prompt& prompt = request.prompt;
+  if (box) prompt.box = box_within(*box, bounds);
+  if (marks) {
+    const MarkMap map = mark_map(*marks);
+    require(Box{0, 0, map.width, map.height} == bounds, "marks must have the image's shape");
+    prompt.marks = find_marks(map, marked_area ? box_within(*marked_area, bounds) : bounds);
+  }
+  if (prior) {
+    require(prior->ndim() == 2 && prior->size() > 0 && prior->size() < (int64_t{1} << 31),
+            "prior must be a 2-D array");
+    request.prior_array = *prior;
+    prompt.prior = {prior->data(), int(prior->shape(1)), int(prior->shape(0))};
+  }
+  if (mixtures) prompt.mixtures = {to_mixture((*mixtures)[0]), to_mixture((*mixtures)[1])};
+  prompt.refit = refit;
+  return request;
+}
+
+Settings make_settings(bool learned, int superpixels, int votes, int rounds, std::array<int, 2> components,
+                       const std::string& solver, float unary_weight, int max_steps, float tol,
+                       bool refine_edges, uint32_t seed, int neighbours, int ring, bool repulsion,
+                       bool adjacent_bandwidth, bool auto_tune, bool background_start) {
+  require(superpixels > 0 && votes > 0 && rounds > 0 && neighbours > 0 && ring > 0 && ring <= 1000 &&
+              max_steps >= 0 && std::ranges::min(components) > 0 &&
+              std::ranges::max(components) <= kMaxComponents && unary_weight >= 0 && unary_weight <= 1e4f,
+          "a setting is out of range");
+  return {learned,      superpixels,
+          votes,        rounds,
+          components,   {solver_named(solver), unary_weight, max_steps, tol},
+          refine_edges, seed,
+          neighbours,   ring,
+          repulsion,    adjacent_bandwidth,
+          auto_tune,    background_start};
+}
+
+Network make_network(const Packed<int32_t>& steps, const Packed<float>& weights,
+                     const Packed<float>& biases) {
+  require(steps.ndim() == 2 && steps.shape(1) * sizeof(int32_t) == sizeof(Step),
+          "steps must have shape (n, 8)");
+  return {{reinterpret_cast<const Step*>(steps.data()), size_t(steps.shape(0))},
+          {weights.data(), size_t(weights.size())},
+          {biases.data(), size_t(biases.size())}};
+}
+
+py::list run_requests(const std::vector<const Request*>& requests, const Settings& settings,
+                      const Model& model, bool cuda, int threads) {
+  std::vector<Job> jobs;
+  for (const Request* request : requests) {
+    require(request, "a request must not be None");
+    jobs.push_back({request->image, request->prompt, request->memory, {}});
+  }
+  const Device device = cuda ? Device::cuda : Device::cpu;
+  {
+    const py::gil_scoped_release released;
+    require_device(device);
+    segment(jobs, {settings, model, device, threads});
+  }
+  py::list outcomes;
+  for (Job& job : jobs) {
+    Cut& cut = job.cut;
+    const Planes<uint8_t>& colours = cut.pixels->levels.front();
+    const auto view = [&](const Plane<uint8_t>& plane) {
+      return plane.size() ? py::object(to_view(plane, cut.pixels)) : py::none();
+    };
+    const auto planes = py::make_tuple(release_to_array(std::move(cut.logits)),
+                                       py::make_tuple(view(colours[0]), view(colours[1]), view(colours[2])),
+                                       view(cut.pixels->opacity));
+    outcomes.append(py::make_tuple(
+        cut.score, cut.flags, to_tuple(cut.window), py::make_tuple(job.image.height, job.image.width), planes,
+        py::make_tuple(to_table(cut.mixtures[0]), to_table(cut.mixtures[1])), std::move(job.memory)));
+  }
+  return outcomes;
+}
+
+py::array matte(const ColourArrays& colours, const Packed<int8_t>& logits, const Model& model, int threads) {
+  const auto logit_plane = to_plane(logits);
+  const auto planes = to_planes(colours, logit_plane.bounds());
+  Plane<uint8_t> alpha;
+  {
+    const py::gil_scoped_release released;
+    alpha = estimate_alpha(planes, logit_plane, model.matte, threads);
+  }
+  return release_to_array(std::move(alpha));
+}
+
+void cutout(const ColourArrays& colours, const Packed<uint8_t>& alpha,
+            const std::optional<Packed<uint8_t>>& opacity, py::array_t<uint8_t> out, int threads) {
+  const auto alpha_plane = to_plane(alpha);
+  const auto planes = to_planes(colours, alpha_plane.bounds());
+  const auto opacity_plane = opacity ? to_plane(*opacity) : Plane<uint8_t>();
+  require(!opacity || opacity_plane.bounds() == alpha_plane.bounds(), "opacity must have alpha's shape");
+  require(out.ndim() == 3 && out.shape(0) == alpha.shape(0) && out.shape(1) == alpha.shape(1) &&
+              out.shape(2) == 4 && out.strides(2) == 1 && (out.strides(1) == 4 || out.shape(1) == 1),
+          "out must be RGBA rows of alpha's shape");
+  uint8_t* rgba = out.mutable_data();
+  const ptrdiff_t stride = out.strides(0);
+  const py::gil_scoped_release released;
+  compose_cutout(planes, alpha_plane, opacity_plane, rgba, stride, threads);
+}
+
+py::tuple stroke(MarkArray marks, const Packed<double>& points, double radius, bool foreground) {
+  require(marks.writeable(), "marks must be writeable");
+  require(points.ndim() == 2 && points.shape(1) == 2, "points must have shape (n, 2)");
+  const std::span path(reinterpret_cast<const std::array<double, 2>*>(points.data()), points.shape(0));
+  return to_tuple(paint_stroke(mark_map(marks), path, radius, foreground));
+}
+
+py::array superpixel_labels(const py::array& image, float white, int count, uint32_t seed) {
+  const ImageView view = image_view(image, white);
+  require(count > 0, "count must be positive");
+  Plane<int32_t> labels;
+  {
+    const py::gil_scoped_release released;
+    labels = watershed(gradient_of(view), view.bounds(), count, seed).labels;
+  }
+  return release_to_array(std::move(labels));
+}
+
+}  // namespace
+
+void bind_pipeline(py::module_& module) {
+  py::class_<Memory>(module, "Memory");
+  py::class_<Request>(module, "Request")
+      .def(py::init(&make_request), "image"_a, "white"_a, "box"_a = py::none(), "marks"_a = py::none(),
+           "marked_area"_a = py::none(), "prior"_a = py::none(), "mixtures"_a = py::none(), "refit"_a = true,
+           "memory"_a = py::none());
+  py::class_<Settings>(module, "Settings")
+      .def(py::init(&make_settings), "learned"_a, "superpixels"_a, "votes"_a, "rounds"_a, "components"_a,
+           "solver"_a, "unary_weight"_a, "max_steps"_a, "tol"_a, "refine_edges"_a, "seed"_a, "neighbours"_a,
+           "ring"_a, "repulsion"_a, "adjacent_bandwidth"_a, "auto_tune"_a, "background_start"_a);
+  py::class_<Model>(module, "Model").def(py::init([](const py::dict& networks) {
+    const auto network = [&](const char* name) {
+      return std::apply(make_network,
+                        networks[name].cast<std::tuple<Packed<int32_t>, Packed<float>, Packed<float>>>());
+    };
+    return Model{network("image"),     network("pairwise"), network("unary"), network("coarse_edge"),
+                 network("fine_edge"), network("matte"),    network("score")};
+  }));
+  module.def("segment", &run_requests);
+  module.def("estimate_alpha", &matte);
+  module.def("compose_cutout", &cutout, "colours"_a, "alpha"_a, "opacity"_a, "out"_a.noconvert(),
+             "threads"_a);
+  module.def("paint_stroke", &stroke, "marks"_a.noconvert(), "points"_a, "radius"_a, "foreground"_a);
+  module.def("superpixels", &superpixel_labels);
+  module.def("take_stage_seconds", [] {
+    py::dict seconds;
+    for (size_t i = 0; i < kStageNames.size(); ++i)
+      seconds[kStageNames[i]] = std::exchange(stage_seconds[i], 0);
+    return seconds;
+  });
+  module.attr("LOGIT_SCALE") = kLogitScale;
+  module.attr("CERTAIN") = kCertain;
+}
 
 }  // namespace pgm

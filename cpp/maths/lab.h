@@ -7,7 +7,7 @@
 
 namespace pgm {
 
-// For x in [0, 1]. The polynomial fits ((x + 0.055) / 1.055)^2.4 to a relative error of 2e-4.
+// For x in [0, 1]. The polynomial fits ((x + 0.055) / 1.055)^2.4 to a relative error of 5e-4.
 PGM_FORMULA float srgb_to_linear(float x) {
   const float curve =
       0.00086733138f +

@@ -33,12 +33,12 @@ PGM_PER_LEVEL(
 
     // Stretches the rectangle (0, 0, extent_x, extent_y) of `source` over width x height, with a tent
     // filter that widens when shrinking. Pixels past the border repeat it.
-    Plane<float> resample(const Plane<uint8_t>& source, float extent_x, float extent_y, int width,
-                          int height);
+    Plane<float> resample_bytes(const Plane<uint8_t>& source, float extent_x, float extent_y, int width,
+                                int height);
     Plane<float> resample(const Plane<float>& source, float extent_x, float extent_y, int width, int height);
 
     // The whole window at width x height, from the smallest level that is no smaller.
-    Planes<float> resample(const Pyramid& pyramid, int width, int height);
+    Planes<float> resample_window(const Pyramid& pyramid, int width, int height);
 
     // sRGB in 0..255 to CIE Lab under D65.
     Planes<float> to_lab(const Planes<float>& rgb);)

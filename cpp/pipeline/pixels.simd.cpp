@@ -65,15 +65,6 @@ void halve_row(const Plane<uint8_t>& source, int y, uint8_t* __restrict to) {
   if (source.width() % 2) to[pairs] = (upper[2 * pairs] + lower[2 * pairs] + 1) >> 1;
 }
 
-// Calls body(y) for every row, in strips large enough to repay a thread.
-template <class Body>
-void for_rows(int width, int height, int threads, const Body& body) {
-  const int strip = std::max(1, (1 << 18) / width);
-  parallel_for((height + strip - 1) / strip, threads, [&](int index) {
-    for (int y = index * strip; y < std::min(height, (index + 1) * strip); ++y) body(y);
-  });
-}
-
 // For each output position, `count` source positions and their weights.
 struct Taps {
   int count;
@@ -102,13 +93,13 @@ template <class T>
 Plane<float> filter_and_transpose(const Plane<T>& source, float extent, int size) {
   const Taps taps(source.height(), extent, size);
   const int width = source.width();
-  Plane<float> result(size, width), rows(width, 4);
-  for (int y0 = 0; y0 < size; y0 += 4) {
-    const int count = std::min(4, size - y0);
+  Plane<float> result(size, width), rows(width, kLanes);
+  for (int top = 0; top < size; top += kLanes) {
+    const int count = std::min(kLanes, size - top);
     for (int r = 0; r < count; ++r) {
       float* __restrict row = rows[r];
       std::fill_n(row, width, 0.f);
-      for (size_t k = static_cast<size_t>(y0 + r) * taps.count, end = k + taps.count; k < end; ++k) {
+      for (size_t k = static_cast<size_t>(top + r) * taps.count, end = k + taps.count; k < end; ++k) {
         const T* __restrict from = source[taps.position[k]];
         const float weight = taps.weight[k];
         if (weight == 0) continue;
@@ -116,19 +107,14 @@ Plane<float> filter_and_transpose(const Plane<T>& source, float extent, int size
       }
     }
     int x = 0;
-    for (; count == 4 && x + 4 <= width; x += 4) {
-      using Quad = float __attribute__((vector_size(16), aligned(4), may_alias));
-      const auto at = [&](int r) { return *reinterpret_cast<const Quad*>(rows[r] + x); };
-      const auto put = [&](int c, Quad value) { *reinterpret_cast<Quad*>(result[x + c] + y0) = value; };
-      const Quad a = __builtin_shufflevector(at(0), at(1), 0, 4, 1, 5),
-                 b = __builtin_shufflevector(at(0), at(1), 2, 6, 3, 7);
-      const Quad c = __builtin_shufflevector(at(2), at(3), 0, 4, 1, 5),
-                 d = __builtin_shufflevector(at(2), at(3), 2, 6, 3, 7);
-      put(0, __builtin_shufflevector(a, c, 0, 1, 4, 5)), put(1, __builtin_shufflevector(a, c, 2, 3, 6, 7));
-      put(2, __builtin_shufflevector(b, d, 0, 1, 4, 5)), put(3, __builtin_shufflevector(b, d, 2, 3, 6, 7));
+    for (; count == kLanes && x + kLanes <= width; x += kLanes) {
+      Vec block[kLanes];
+      for (int r = 0; r < kLanes; ++r) block[r] = load(rows[r] + x);
+      transpose(block);
+      for (int c = 0; c < kLanes; ++c) store(result[x + c] + top, block[c]);
     }
     for (; x < width; ++x) {
-      for (int r = 0; r < count; ++r) result[x][y0 + r] = rows[r][x];
+      for (int r = 0; r < count; ++r) result[x][top + r] = rows[r][x];
     }
   }
   return result;
@@ -148,6 +134,12 @@ Pyramid build_pyramid(const ImageView& image, Box window, int64_t smallest, int 
   for_rows(width, height, threads, [&](int y) {
     const char* row = image.data + (window.y0 + y) * image.row_stride + window.x0 * image.pixel_stride;
     split(image, row, width, {full[0][y], full[1][y], full[2][y], opacity[y]});
+    // Colours hidden under full transparency must not sway the result.
+    for (int c = 0; c < 3 && opacity.size(); ++c) {
+      const uint8_t* __restrict shown = opacity[y];
+      uint8_t* __restrict colour = full[c][y];
+      for (int x = 0, end = opacity.width(); x < end; ++x) colour[x] = shown[x] ? colour[x] : 128;
+    }
   });
   uint8_t least_opacity = 255;
   for (size_t i = 0; i < opacity.size(); ++i) least_opacity = std::min(least_opacity, opacity.data()[i]);
@@ -164,7 +156,8 @@ Pyramid build_pyramid(const ImageView& image, Box window, int64_t smallest, int 
   return pyramid;
 }
 
-Plane<float> resample(const Plane<uint8_t>& source, float extent_x, float extent_y, int width, int height) {
+Plane<float> resample_bytes(const Plane<uint8_t>& source, float extent_x, float extent_y, int width,
+                            int height) {
   return filter_and_transpose(filter_and_transpose(source, extent_y, height), extent_x, width);
 }
 
@@ -172,14 +165,15 @@ Plane<float> resample(const Plane<float>& source, float extent_x, float extent_y
   return filter_and_transpose(filter_and_transpose(source, extent_y, height), extent_x, width);
 }
 
-Planes<float> resample(const Pyramid& pyramid, int width, int height) {
+Planes<float> resample_window(const Pyramid& pyramid, int width, int height) {
   size_t level = pyramid.levels.size() - 1;
   while (level > 0 && pyramid.levels[level][0].size() < static_cast<size_t>(width) * height) --level;
   const Plane<uint8_t>& full = pyramid.levels[0][0];
   const float extent_x = std::ldexp(full.width(), -int(level)),
               extent_y = std::ldexp(full.height(), -int(level));
   Planes<float> grid;
-  for (int c = 0; c < 3; ++c) grid[c] = resample(pyramid.levels[level][c], extent_x, extent_y, width, height);
+  for (int c = 0; c < 3; ++c)
+    grid[c] = resample_bytes(pyramid.levels[level][c], extent_x, extent_y, width, height);
   return grid;
 }
 

@@ -6,6 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
+
+#include "runtime/blocks.h"
 
 namespace pgm {
 
@@ -38,8 +41,19 @@ template <class T>
 class Plane {
  public:
   Plane() = default;
-  Plane(int width, int height) : width_(width), height_(height), values_(new T[size()]) {}
+  Plane(int width, int height)
+      : width_(width),
+        height_(height),
+        values_(static_cast<T*>(acquire_block(size() * sizeof(T))), {size() * sizeof(T)}) {}
   Plane(int width, int height, T value) : Plane(width, height) { std::fill_n(data(), size(), value); }
+
+  Plane copy() const {
+    Plane twin(width_, height_);
+    std::copy_n(data(), size(), twin.data());
+    return twin;
+  }
+
+  void keep_rows(int count) { height_ = count; }
 
   int width() const { return width_; }
   int height() const { return height_; }
@@ -52,7 +66,7 @@ class Plane {
 
  private:
   int width_ = 0, height_ = 0;
-  std::unique_ptr<T[]> values_;
+  std::unique_ptr<T, ReleaseBlock> values_;
 };
 
 template <class T>

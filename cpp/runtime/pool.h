@@ -1,6 +1,7 @@
 // The one parallel loop of the CPU code, over a lazy pool that survives fork().
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace pgm {
@@ -21,6 +22,15 @@ void parallel_for(int64_t count, int threads, const Body& body) {
   }
   const auto task = [](const void* context, int64_t index) { (*static_cast<const Body*>(context))(index); };
   run_parallel(count, threads, task, &body);
+}
+
+// Calls body(y) for every row, in strips large enough to repay a thread.
+template <class Body>
+void for_rows(int width, int height, int threads, const Body& body) {
+  const int strip = std::max(1, (1 << 18) / width);
+  parallel_for((height + strip - 1) / strip, threads, [&](int index) {
+    for (int y = index * strip; y < std::min(height, (index + 1) * strip); ++y) body(y);
+  });
 }
 
 }  // namespace pgm

@@ -37,6 +37,39 @@ inline float sum(Vec x) {
   return total;
 }
 
+inline bool any(IntVec mask) {
+#ifdef __AVX2__
+  return __builtin_ia32_movmskps256(std::bit_cast<Vec>(mask));
+#else
+  return mask[0] | mask[1] | mask[2] | mask[3];
+#endif
+}
+
+// Of the kLanes x kLanes values that start at `rows`.
+[[gnu::always_inline]] inline void transpose(Vec* rows) {
+  // Four rows at a time, within each group of four lanes.
+  const auto zip = [](Vec a, Vec b, Vec& low, Vec& high) {
+#ifdef __AVX2__
+    low = __builtin_shufflevector(a, b, 0, 8, 1, 9, 4, 12, 5, 13),
+    high = __builtin_shufflevector(a, b, 2, 10, 3, 11, 6, 14, 7, 15);
+#else
+    low = __builtin_shufflevector(a, b, 0, 4, 1, 5), high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+#endif
+  };
+  for (Vec* four = rows; four != rows + kLanes; four += 4) {
+    Vec a, b, c, d;
+    zip(four[0], four[2], a, b), zip(four[1], four[3], c, d);
+    zip(a, c, four[0], four[1]), zip(b, d, four[2], four[3]);
+  }
+#ifdef __AVX2__
+  for (int i = 0; i < 4; ++i) {
+    const Vec upper = rows[i], lower = rows[i + 4];
+    rows[i] = __builtin_shufflevector(upper, lower, 0, 1, 2, 3, 8, 9, 10, 11);
+    rows[i + 4] = __builtin_shufflevector(upper, lower, 4, 5, 6, 7, 12, 13, 14, 15);
+  }
+#endif
+}
+
 // Relative error under 4e-7 for x in [-87, 88], to which the argument is clamped.
 inline Vec exp(Vec x) {
   constexpr float kRound = 12582912.f;  // 1.5 * 2^23: adding it leaves the nearest integer in the low bits

@@ -1,5 +1,20 @@
 """Separate an object from its background."""
 
+from pgmcore.config import Config
+from pgmcore.inference import infer, infer_batch, superpixels
 from pgmcore.kernels import build_info, gaussian_kl, marginals, pairwise_matrix
+from pgmcore.result import Result
+from pgmcore.session import Session
 
-__all__ = ["build_info", "gaussian_kl", "marginals", "pairwise_matrix"]
+__all__ = [
+    "Config",
+    "Result",
+    "Session",
+    "build_info",
+    "gaussian_kl",
+    "infer",
+    "infer_batch",
+    "marginals",
+    "pairwise_matrix",
+    "superpixels",
+]

@@ -1,4 +1,88 @@
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
 def available_threads() -> int: ...
 def simd_levels() -> list[str]: ...
 def simd_level() -> str: ...
 def set_simd_level(name: str, /) -> None: ...
+
+_Box: TypeAlias = tuple[int, int, int, int]
+_Colours: TypeAlias = Sequence[NDArray[np.uint8]]
+_Mixtures: TypeAlias = tuple[NDArray[np.float32], NDArray[np.float32]]
+_Planes: TypeAlias = tuple[NDArray[np.int8], tuple[NDArray[np.uint8], ...], NDArray[np.uint8] | None]
+
+LOGIT_SCALE: float
+CERTAIN: int
+
+class Memory: ...
+
+class Model:
+    def __init__(
+        self, networks: Mapping[str, tuple[NDArray[Any], NDArray[Any], NDArray[Any]]], /
+    ) -> None: ...
+
+class Request:
+    def __init__(
+        self,
+        image: NDArray[Any],
+        white: float,
+        box: _Box | None = None,
+        marks: NDArray[np.int8] | None = None,
+        marked_area: _Box | None = None,
+        prior: NDArray[np.float32] | None = None,
+        mixtures: _Mixtures | None = None,
+        refit: bool = True,
+        memory: Memory | None = None,
+    ) -> None: ...
+
+class Settings:
+    def __init__(
+        self,
+        learned: bool,
+        superpixels: int,
+        votes: int,
+        rounds: int,
+        components: tuple[int, int],
+        solver: str,
+        unary_weight: float,
+        max_steps: int,
+        tol: float,
+        refine_edges: bool,
+        seed: int,
+        neighbours: int,
+        ring: int,
+        repulsion: bool,
+        adjacent_bandwidth: bool,
+        auto_tune: bool,
+        background_start: bool,
+    ) -> None: ...
+
+def segment(
+    requests: Sequence[Request], settings: Settings, model: Model, cuda: bool, threads: int, /
+) -> list[tuple[float, list[str], _Box, tuple[int, int], _Planes, _Mixtures, Memory]]: ...
+def estimate_alpha(
+    colours: _Colours, logits: NDArray[np.int8], model: Model, threads: int, /
+) -> NDArray[np.uint8]: ...
+def compose_cutout(
+    colours: _Colours,
+    alpha: NDArray[np.uint8],
+    opacity: NDArray[np.uint8] | None,
+    out: NDArray[np.uint8],
+    threads: int,
+) -> None: ...
+def paint_stroke(
+    marks: NDArray[np.int8], points: NDArray[np.float64], radius: float, foreground: bool
+) -> _Box: ...
+def superpixels(image: NDArray[Any], white: float, count: int, seed: int, /) -> NDArray[np.int32]: ...
+def take_stage_seconds() -> dict[str, float]: ...
+def network_inputs(
+    image: NDArray[Any], box: _Box, side: int, /
+) -> tuple[NDArray[np.float32], NDArray[np.float32], _Box]: ...
+def trace(request: Request, box: _Box, settings: Settings, model: Model, /) -> dict[str, Any]: ...
+def band_features(
+    colours: _Colours, logits: NDArray[np.int8], detail: NDArray[np.int8] | None, name: str, /
+) -> tuple[NDArray[np.int32], NDArray[np.float32]]: ...
+def double_logits(logits: NDArray[np.int8], width: int, height: int, /) -> NDArray[np.int8]: ...

@@ -1,0 +1,95 @@
+// Checked conversions between NumPy arrays and the pipeline's types.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/stl.h>
+
+#include "bindings/bindings.h"
+#include "pipeline/pixels.h"
+#include "pipeline/tensor.h"
+
+namespace pgm {
+
+template <class T>
+using Packed = py::array_t<T, py::array::c_style | py::array::forcecast>;
+using Corners = std::array<int, 4>;
+
+inline void require(bool condition, const char* message) {
+  if (!condition) throw py::value_error(message);
+}
+
+inline ImageView image_view(const py::array& image, float white) {
+  require(image.ndim() == 3 && image.size() > 0 && image.shape(2) <= 4 && image.size() < (int64_t{1} << 31),
+          "image must have shape (H, W, 1 to 4)");
+  require(white > 0, "white must be positive");
+  const bool bytes = py::isinstance<py::array_t<uint8_t>>(image),
+             words = py::isinstance<py::array_t<uint16_t>>(image);
+  require(bytes || words || py::isinstance<py::array_t<float>>(image),
+          "image must be uint8, uint16 or float32");
+  return {static_cast<const char*>(image.data()),
+          int(image.shape(1)),
+          int(image.shape(0)),
+          int(image.shape(2)),
+          image.strides(0),
+          image.strides(1),
+          image.strides(2),
+          bytes   ? Sample::uint8
+          : words ? Sample::uint16
+                  : Sample::float32,
+          white};
+}
+
+inline Box box_within(const Corners& corners, const Box& bounds) {
+  const Box box{corners[0], corners[1], corners[2], corners[3]};
+  require(!box.empty() && box.clipped(bounds) == box, "box must be non-empty and inside the image");
+  return box;
+}
+
+inline py::tuple to_tuple(const Box& box) { return py::make_tuple(box.x0, box.y0, box.x1, box.y1); }
+
+template <class T>
+py::array_t<T> to_array(const Plane<T>& plane) {
+  return py::array_t<T>({plane.height(), plane.width()}, plane.data());
+}
+
+// A view that keeps `owner` alive.
+template <class T, class Owner>
+py::array_t<T> to_view(const Plane<T>& plane, std::shared_ptr<Owner> owner) {
+  using Holder = std::shared_ptr<Owner>;
+  const py::capsule base(new Holder(std::move(owner)),
+                         [](void* holder) { delete static_cast<Holder*>(holder); });
+  return py::array_t<T>({plane.height(), plane.width()}, plane.data(), base);
+}
+
+template <class T>
+py::array_t<T> release_to_array(Plane<T> plane) {
+  const auto owner = std::make_shared<Plane<T>>(std::move(plane));
+  return to_view(*owner, owner);
+}
+
+inline py::array_t<float> to_array(const Tensor& tensor) {
+  return py::array_t<float>({tensor.height(), tensor.width(), tensor.channels()}, tensor.data());
+}
+
+template <class T>
+py::array_t<T> to_array(const std::vector<T>& values) {
+  return py::array_t<T>(values.size(), values.data());
+}
+
+template <class T>
+Plane<T> to_plane(const Packed<T>& array) {
+  require(array.ndim() == 2 && array.size() > 0 && array.size() < (int64_t{1} << 31),
+          "expected a non-empty 2-D array");
+  Plane<T> plane(array.shape(1), array.shape(0));
+  std::copy_n(array.data(), plane.size(), plane.data());
+  return plane;
+}
+
+// Three planes of one size.
+inline Planes<uint8_t> to_planes(const std::array<Packed<uint8_t>, 3>& arrays, const Box& bounds) {
+  Planes<uint8_t> planes{to_plane(arrays[0]), to_plane(arrays[1]), to_plane(arrays[2])};
+  for (const auto& plane : planes) require(plane.bounds() == bounds, "the planes must have the same shape");
+  return planes;
+}
+
+}  // namespace pgm

@@ -1,0 +1,177 @@
+#include "pipeline/edge.h"
+
+#include "runtime/pool.h"
+#include "runtime/vec.h"
+
+namespace pgm::PGM_LEVEL {
+namespace {
+
+constexpr int kHalo = 8, kTile = kStripRows, kSpan = kTile + 2 * kHalo;
+constexpr int kDirections[8] = {-kSpan - 1, -kSpan, -kSpan + 1, -1, 1, kSpan - 1, kSpan, kSpan + 1};
+// Logits saturate here when they stand for a label.
+constexpr float kSure = 4 * kLogitScale;
+
+// A tile and its halo as floats. Pixels past the border repeat it.
+struct alignas(32) Patch {
+  float values[kSpan * kSpan];
+
+  template <class T>
+  void read(const Plane<T>& plane, int left, int top, int halo_rows) {
+    const bool within = left >= kHalo && left + kTile + kHalo <= plane.width();
+    for (int row = -halo_rows; row < kTile + halo_rows; ++row) {
+      const T* source = plane[std::clamp(top + row, 0, plane.height() - 1)];
+      T bytes[kSpan];
+      if (within) std::memcpy(bytes, source + left - kHalo, kSpan);
+      for (int x = 0; x < kSpan && !within; ++x)
+        bytes[x] = source[std::clamp(left - kHalo + x, 0, plane.width() - 1)];
+      float* to = values + (row + kHalo) * kSpan;
+#pragma GCC unroll 1
+      for (int x = 0; x < kSpan; ++x) to[x] = bytes[x];
+    }
+  }
+
+  Vec operator[](int offset) const { return load(values + offset); }
+};
+
+struct Tile {
+  Patch colour[3], logit, detail;
+};
+
+IntVec in_band(const Patch& logit, int at, const Band& band) {
+  Vec low = logit[at], high = low;
+  for (int ring = 0; ring < band.reach; ++ring) {
+    for (const int direction : kDirections) {
+      const Vec other = logit[at + direction * band.radii[ring]];
+      low = min(low, other), high = max(high, other);
+    }
+  }
+  return (high > -band.doubt) & (low <= band.doubt);
+}
+
+// What the neighbours say, all of them and those of like colour, and where the pixel's colour lies between
+// the nearby foreground's and background's.
+void describe(const Tile& tile, int at, const Band& band, Vec (&features)[kEdgeFeatures]) {
+  const Vec centre[3] = {tile.colour[0][at], tile.colour[1][at], tile.colour[2][at]};
+  Vec all[3] = {}, signed_all[3] = {}, weight{}, signed_weight{}, spread{};
+  for (int ring = 0; ring < 3; ++ring) {
+    // Far rings hold purer colours.
+    const float trust = 0.1f + 0.2f * ring * ring;
+    Vec votes{}, like_votes{}, likeness{};
+    for (const int direction : kDirections) {
+      const int there = at + direction * band.radii[ring];
+      const Vec label = clamp(tile.logit[there] * (1 / kSure), -1, 1);
+      const Vec signed_sure = trust * label, sure = abs(signed_sure);
+      Vec distance{};
+      for (int c = 0; c < 3; ++c) {
+        const Vec step = tile.colour[c][there] - centre[c];
+        distance += step * step, all[c] += sure * step, signed_all[c] += signed_sure * step;
+      }
+      const Vec near = 400.f / (400.f + distance), like = near * near;
+      votes += label, like_votes += like * label, likeness += like;
+      weight += sure, signed_weight += signed_sure, spread += sure * distance;
+    }
+    features[3 * ring] = votes * (1.f / 8);
+    features[3 * ring + 1] = like_votes / (likeness + 1e-4f);
+    features[3 * ring + 2] = likeness * (1.f / 8);
+  }
+  // Both means are relative to the pixel's own colour.
+  const Vec to_front = 1.f / (weight + signed_weight + 1e-3f),
+            to_back = 1.f / (weight - signed_weight + 1e-3f);
+  Vec gap{}, along{}, front_distance{}, back_distance{};
+  for (int c = 0; c < 3; ++c) {
+    const Vec front = (all[c] + signed_all[c]) * to_front, back = (all[c] - signed_all[c]) * to_back;
+    gap += (front - back) * (front - back), along -= 0.5f * (front + back) * (front - back);
+    front_distance += front * front, back_distance += back * back;
+  }
+  const Vec share = clamp(2.f * along / (gap + 10.f), -2, 2);
+  const Vec clarity = gap / (gap + spread / (weight + 1e-3f) + 10.f);
+  features[9] = share, features[10] = clarity, features[11] = share * clarity;
+  features[12] = gap / (gap + 1000.f);
+  features[13] = (back_distance - front_distance) / (back_distance + front_distance + 10.f);
+  features[14] = tile.logit[at] * (1 / kSure), features[15] = tile.detail[at] * (1 / kSure);
+}
+
+// The left edges of the strip's tiles that can hold band pixels.
+std::vector<int> tiles_near_edge(const Logits& logits, const Band& band, int top) {
+  const int width = logits.width(), radius = band.radii[band.reach - 1];
+  Plane<uint8_t> seen(width, 1, 0);
+  uint8_t* __restrict sides = seen.data();
+  const int8_t doubt = static_cast<int8_t>(band.doubt);
+  for (int y = std::max(top - radius, 0); y < std::min(top + kTile + radius, logits.height()); ++y) {
+    const int8_t* __restrict row = logits[y];
+    for (int x = 0; x < width; ++x) sides[x] |= (row[x] > int8_t(-doubt) ? 1 : 0) | (row[x] <= doubt ? 2 : 0);
+  }
+  std::vector<int> lefts;
+  for (int left = 0; left < width; left += kTile) {
+    uint8_t both = 0;
+    for (int x = std::max(left - radius, 0); x < std::min(left + kTile + radius, width); ++x)
+      both |= sides[x];
+    if (both == 3) lefts.push_back(left);
+  }
+  return lefts;
+}
+
+}  // namespace
+
+BandPixels describe_band(const EdgeLevel& level, const Band& band, int top) {
+  const std::vector<int> lefts = tiles_near_edge(level.logits, band, top);
+  if (lefts.empty()) return {};
+  const int width = level.logits.width(), rows = std::min(kTile, level.logits.height() - top);
+  // One spare row lets a lane be written before it is known to count.
+  const int capacity = static_cast<int>(lefts.size()) * kTile * rows + 1;
+  BandPixels pixels{std::vector<int32_t>(capacity), Tensor(capacity, 1, kEdgeFeatures)};
+  int count = 0;
+  Tile tile;
+  if (!level.detail) tile.detail = {};
+  for (const int left : lefts) {
+    for (int c = 0; c < 3; ++c) tile.colour[c].read(level.colours[c], left, top, band.radii[2]);
+    tile.logit.read(level.logits, left, top, band.radii[2]);
+    if (level.detail) tile.detail.read(*level.detail, left, top, 0);
+    for (int y = 0; y < rows; ++y) {
+      for (int x = 0; x < kTile && left + x < width; x += kLanes) {
+        const int at = (y + kHalo) * kSpan + kHalo + x;
+        const IntVec wanted = in_band(tile.logit, at, band);
+        if (!any(wanted)) continue;
+        Vec features[kEdgeFeatures];
+        describe(tile, at, band, features);
+        for (int first = 0; first < kEdgeFeatures; first += kLanes) transpose(features + first);
+        for (int lane = 0; lane < std::min(kLanes, width - left - x); ++lane) {
+          for (int first = 0; first < kEdgeFeatures; first += kLanes)
+            store(pixels.features[count] + first, features[first + lane]);
+          pixels.positions[count] = (top + y) * width + left + x + lane;
+          count -= wanted[lane];
+        }
+      }
+    }
+  }
+  pixels.positions.resize(count), pixels.features.keep_rows(count);
+  return pixels;
+}
+
+Logits double_logits(const Logits& coarse, int width, int height, int threads) {
+  Logits fine(width, height);
+  const int last = coarse.width() - 1;
+  for_rows(width, height, threads, [&](int y) {
+    const int8_t* __restrict near = coarse[y / 2];
+    const int8_t* __restrict far = coarse[std::clamp(y / 2 + y % 2 * 2 - 1, 0, coarse.height() - 1)];
+    int8_t* __restrict to = fine[y];
+    const auto blend = [&](int x, int beside) {
+      return static_cast<int8_t>(int16_t(9 * near[x] + 3 * (far[x] + near[beside]) + far[beside] + 8) >> 4);
+    };
+    to[0] = blend(0, 0);
+    for (int x = 0, end = last; x < end; ++x)
+      to[2 * x + 1] = blend(x, x + 1), to[2 * x + 2] = blend(x + 1, x);
+    if (width % 2 == 0) to[width - 1] = blend(last, last);
+  });
+  return fine;
+}
+
+Logits to_logits(const Plane<float>& sixteenths) {
+  Logits logits(sixteenths.width(), sixteenths.height());
+  const float* __restrict from = sixteenths.data();
+  int8_t* __restrict to = logits.data();
+  for (size_t i = 0, count = logits.size(); i < count; ++i) to[i] = quantise(from[i]);
+  return logits;
+}
+
+}  // namespace pgm::PGM_LEVEL

@@ -1,0 +1,52 @@
+// The layers of the small networks. Every output has a multiple of 8 channels.
+#pragma once
+
+#include <vector>
+
+#include "kernels/graph.h"
+#include "pipeline/tensor.h"
+#include "runtime/simd.h"
+
+namespace pgm {
+
+enum class Activation { none, relu, hardswish, hardsigmoid };
+
+// A convolution with zero padding of size / 2.
+struct Filter {
+  int inputs = 0, outputs = 0, size = 1, stride = 1;
+  Activation activation = Activation::none;
+  // Dense: panels of outputs one after another, each as (size * size * inputs, panel width).
+  // Depthwise: (size * size, outputs).
+  Plane<float> weights;
+  std::vector<float> biases;
+
+  int depth() const { return size * size * inputs; }
+
+  // A panel is what the registers hold. 32 outputs go as 16 + 16 and not 24 + 8, which is slower.
+  int panel_width(int first_output) const {
+    const int left = outputs - first_output;
+    return left == 32 ? 16 : std::min(left, 24);
+  }
+};
+
+// `weights` is (outputs, size, size, inputs) for a dense filter, (outputs, size, size) for a depthwise one.
+void pack_dense(Filter& filter, const float* weights);
+void pack_depthwise(Filter& filter, const float* weights);
+
+PGM_PER_LEVEL(Tensor dense(const Tensor& input, const Filter& filter);
+
+              // Size 3 or 5, stride 1 or 2.
+              Tensor depthwise(const Tensor& input, const Filter& filter);
+
+              // Adds or multiplies in place, by a tensor of the same shape or by one row.
+              void combine(Tensor& target, const Tensor& other, bool multiply);
+
+              Tensor channel_mean(const Tensor& input); std::vector<float> row_minimum(const Tensor& input);
+
+              // Bilinear, with cell centres aligned and the border repeated.
+              Tensor double_size(const Tensor& input);
+
+              // Each node's sum of its neighbours' rows, weighted by CSR entry.
+              Tensor mix(const Tensor& nodes, const Graph& graph, const float* weights);)
+
+}  // namespace pgm

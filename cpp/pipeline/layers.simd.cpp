@@ -1,0 +1,253 @@
+#include "pipeline/layers.h"
+
+#include "runtime/vec.h"
+
+namespace pgm::PGM_LEVEL {
+namespace {
+
+// Calls put(index, activated sum). The switch stands outside the loop, so that the sums stay in registers.
+template <int kCount, class Put>
+[[gnu::always_inline]] inline void activate(const Vec (&sums)[kCount], Activation activation,
+                                            const Put& put) {
+  const auto each = [&](auto function) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount; ++i) put(i, function(sums[i]));
+  };
+  const auto gate = [](Vec x) { return clamp(x * (1.f / 6) + 0.5f, 0, 1); };
+  switch (activation) {
+    case Activation::none:
+      return each([](Vec x) { return x; });
+    case Activation::relu:
+      return each([](Vec x) { return max(x, Vec{}); });
+    case Activation::hardswish:
+      return each([&](Vec x) { return x * gate(x); });
+    case Activation::hardsigmoid:
+      return each(gate);
+  }
+}
+
+template <int kRows, int kVectors>
+[[gnu::flatten]] void multiply_block(const float* input, const Filter& filter, const float* weights,
+                                     const float* biases, float* output) {
+  const ptrdiff_t depth = filter.depth(), outputs = filter.outputs;
+  Vec sums[kRows * kVectors];
+#pragma GCC unroll 16
+  for (int i = 0; i < kRows * kVectors; ++i) sums[i] = load(biases + i % kVectors * kLanes);
+  for (ptrdiff_t k = 0; k < depth; ++k, weights += 8 * kVectors) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kRows * kVectors; ++i) {
+      sums[i] += input[i / kVectors * depth + k] * load(weights + i % kVectors * kLanes);
+    }
+  }
+  activate(sums, filter.activation,
+           [&](int i, Vec value) { store(output + i / kVectors * outputs + i % kVectors * kLanes, value); });
+}
+
+template <int kRows, int kVectors>
+void multiply_panel(const float* input, int rows, const Filter& filter, int first, float* output) {
+  const ptrdiff_t depth = filter.depth(), outputs = filter.outputs;
+  // Narrow vectors take a panel in two halves.
+  for (int part = 0; part < 8 * kVectors; part += kLanes * kVectors) {
+    const float *weights = filter.weights[first] + part, *biases = &filter.biases[first + part];
+    float* to = output + first + part;
+    int row = 0;
+    for (; row + kRows <= rows; row += kRows) {
+      multiply_block<kRows, kVectors>(input + row * depth, filter, weights, biases, to + row * outputs);
+    }
+    for (; row < rows; ++row)
+      multiply_block<1, kVectors>(input + row * depth, filter, weights, biases, to + row * outputs);
+  }
+}
+
+void multiply(const float* input, int rows, const Filter& filter, float* output) {
+  for (int first = 0, width; first < filter.outputs; first += width) {
+    width = filter.panel_width(first);
+    const auto panel = width == 24   ? multiply_panel<4, 3>
+                       : width == 16 ? multiply_panel<6, 2>
+                                     : multiply_panel<8, 1>;
+    panel(input, rows, filter, first, output);
+  }
+}
+
+// The rows of the input that one row of the output reads, zero-padded. Keeping only these stays in cache.
+class PaddedRows {
+ public:
+  PaddedRows(const Tensor& input, int size)
+      : input_(input),
+        size_(size),
+        ring_((input.width() + size - 1) * input.channels(), size, 0.f),
+        next_(-(size / 2)) {}
+
+  // Fills rows[0:size] with the rows centred on y, which must not decrease between calls.
+  void around(int y, const float** rows) {
+    const int pad = size_ / 2, length = input_.width() * input_.channels();
+    for (; next_ <= y + pad; ++next_) {
+      float* to = ring_[(next_ + pad) % size_] + pad * input_.channels();
+      if (next_ >= input_.height())
+        std::fill_n(to, length, 0.f);
+      else if (next_ >= 0)
+        std::copy_n(input_.at(next_, 0), length, to);
+    }
+    for (int k = 0; k < size_; ++k) rows[k] = ring_[(y + k) % size_];
+  }
+
+ private:
+  const Tensor& input_;
+  int size_;
+  Plane<float> ring_;
+  int next_;
+};
+
+Tensor output_for(const Tensor& input, const Filter& filter) {
+  return {(input.height() - 1) / filter.stride + 1, (input.width() - 1) / filter.stride + 1, filter.outputs};
+}
+
+template <int kSize, int kStride, int kCells>
+[[gnu::flatten]] void filter_cells(const float* const* rows, int x, const Filter& filter, float* output) {
+  const ptrdiff_t channels = filter.outputs;
+  for (ptrdiff_t c = 0; c < channels; c += kLanes) {
+    Vec sums[kCells];
+    for (Vec& sum : sums) sum = load(&filter.biases[c]);
+#pragma GCC unroll 1
+    for (int ky = 0; ky < kSize; ++ky) {
+      Vec weights[kSize];
+      for (int kx = 0; kx < kSize; ++kx) weights[kx] = load(filter.weights[ky * kSize + kx] + c);
+      const float* from = rows[ky] + x * kStride * channels + c;
+#pragma GCC unroll 16
+      for (int column = 0; column < (kCells - 1) * kStride + kSize; ++column, from += channels) {
+        const Vec value = load(from);
+#pragma GCC unroll 8
+        for (int cell = 0; cell < kCells; ++cell) {
+          const int kx = column - cell * kStride;
+          if (kx >= 0 && kx < kSize) sums[cell] += value * weights[kx];
+        }
+      }
+    }
+    activate(sums, filter.activation,
+             [&](int cell, Vec value) { store(output + cell * channels + c, value); });
+  }
+}
+
+template <int kSize, int kStride>
+Tensor filter_channels(const Tensor& input, const Filter& filter) {
+  Tensor output = output_for(input, filter);
+  PaddedRows padded(input, kSize);
+  for (int y = 0; y < output.height(); ++y) {
+    const float* rows[kSize];
+    padded.around(y * kStride, rows);
+    int x = 0;
+    for (; x + 6 <= output.width(); x += 6) filter_cells<kSize, kStride, 6>(rows, x, filter, output.at(y, x));
+    for (; x < output.width(); ++x) filter_cells<kSize, kStride, 1>(rows, x, filter, output.at(y, x));
+  }
+  return output;
+}
+
+}  // namespace
+
+Tensor dense(const Tensor& input, const Filter& filter) {
+  Tensor output = output_for(input, filter);
+  if (filter.size == 1 && filter.stride == 1) {
+    constexpr int kStrip = 72;
+    for (int row = 0; row < input.rows(); row += kStrip) {
+      multiply(input[row], std::min(kStrip, input.rows() - row), filter, output[row]);
+    }
+    return output;
+  }
+  PaddedRows padded(input, filter.size);
+  Plane<float> patches(filter.depth(), output.width());
+  const int run = filter.size * filter.inputs, step = filter.stride * filter.inputs;
+  for (int y = 0; y < output.height(); ++y) {
+    const float* rows[5];
+    padded.around(y * filter.stride, rows);
+    for (int ky = 0; ky < filter.size; ++ky) {
+      for (int x = 0; x < output.width(); ++x) {
+        float* to = patches[x] + ky * run;
+        // The first layer's run gets a copy of known size.
+        if (run == 12)
+          std::memcpy(to, rows[ky] + x * step, 12 * sizeof(float));
+        else
+          std::copy_n(rows[ky] + x * step, run, to);
+      }
+    }
+    multiply(patches.data(), output.width(), filter, output.at(y, 0));
+  }
+  return output;
+}
+
+Tensor depthwise(const Tensor& input, const Filter& filter) {
+  if (filter.size == 3)
+    return (filter.stride == 1 ? filter_channels<3, 1> : filter_channels<3, 2>)(input, filter);
+  return (filter.stride == 1 ? filter_channels<5, 1> : filter_channels<5, 2>)(input, filter);
+}
+
+void combine(Tensor& target, const Tensor& other, bool multiply) {
+  const size_t length = other.size();
+  const float* from = other.data();
+  for (float *to = target.data(), *end = to + target.size(); to != end; to += length) {
+    for (size_t i = 0; i < length; i += kLanes) {
+      store(to + i, multiply ? load(to + i) * load(from + i) : load(to + i) + load(from + i));
+    }
+  }
+}
+
+Tensor channel_mean(const Tensor& input) {
+  Tensor mean(1, 1, input.channels());
+  for (int c = 0; c < input.channels(); c += kLanes) {
+    Vec total{};
+    for (int row = 0; row < input.rows(); ++row) total += load(input[row] + c);
+    store(mean[0] + c, total / float(input.rows()));
+  }
+  return mean;
+}
+
+std::vector<float> row_minimum(const Tensor& input) {
+  std::vector<float> least(input.rows());
+  for (int row = 0; row < input.rows(); ++row) {
+    Vec lanes = load(input[row]);
+    for (int c = kLanes; c < input.channels(); c += kLanes) lanes = min(lanes, load(input[row] + c));
+    least[row] = lanes[0];
+    for (int lane = 1; lane < kLanes; ++lane) least[row] = std::min(least[row], lanes[lane]);
+  }
+  return least;
+}
+
+Tensor double_size(const Tensor& input) {
+  const int height = input.height(), width = input.width(), channels = input.channels();
+  Tensor output(2 * height, 2 * width, channels);
+  for (int y = 0; y < 2 * height; ++y) {
+    const float *near = input.at(y / 2, 0),
+                *far = input.at(std::clamp(y / 2 + y % 2 * 2 - 1, 0, height - 1), 0);
+    for (int c = 0; c < channels; c += kLanes) {
+      const auto column = [&](int x) {
+        return 0.75f * load(near + x * channels + c) + 0.25f * load(far + x * channels + c);
+      };
+      Vec here = column(0), left = here;
+      float* to = output.at(y, 0) + c;
+      for (int x = 0; x < width; ++x, to += 2 * channels) {
+        const Vec right = column(std::min(x + 1, width - 1));
+        store(to, 0.75f * here + 0.25f * left), store(to + channels, 0.75f * here + 0.25f * right);
+        left = here, here = right;
+      }
+    }
+  }
+  return output;
+}
+
+Tensor mix(const Tensor& nodes, const Graph& graph, const float* weights) {
+  const int channels = nodes.channels();
+  Tensor mixed(nodes.height(), nodes.width(), channels);
+  for (int c = 0; c < channels; c += 2 * kLanes) {
+    const int second = std::min(c + kLanes, channels - kLanes);
+    for (int i = 0; i < graph.nodes; ++i) {
+      Vec low{}, high{};
+      for (int entry = graph.row_start[i]; entry < graph.row_start[i + 1]; ++entry) {
+        const float* from = nodes[graph.neighbour[entry]];
+        low += weights[entry] * load(from + c), high += weights[entry] * load(from + second);
+      }
+      store(mixed[i] + c, low), store(mixed[i] + second, high);
+    }
+  }
+  return mixed;
+}
+
+}  // namespace pgm::PGM_LEVEL

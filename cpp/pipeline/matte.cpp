@@ -1,0 +1,89 @@
+#include "pipeline/matte.h"
+
+#include "runtime/pool.h"
+
+namespace pgm {
+namespace {
+
+using Colour = std::array<float, 3>;
+
+// The nearest pixels of the wanted opacity in eight directions, nearer ones counting more.
+Colour nearby_colour(const Planes<uint8_t>& colours, const Plane<uint8_t>& alpha, int x, int y,
+                     uint8_t wanted) {
+  constexpr int kSearch = 2 * kMatteBand.radii[2] + 1;
+  // The pixel itself stands in where a thin part has no pure pixel.
+  float total = 1e-6f;
+  Colour sum{total * colours[0][y][x], total * colours[1][y][x], total * colours[2][y][x]};
+  for (const auto& [dx, dy] :
+       {std::pair{1, 0}, {1, 1}, {0, 1}, {-1, 1}, {-1, 0}, {-1, -1}, {0, -1}, {1, -1}}) {
+    for (int step = 1; step <= kSearch && alpha.bounds().contains(x + step * dx, y + step * dy); ++step) {
+      const uint8_t found = alpha[y + step * dy][x + step * dx];
+      if (found == 255 - wanted) break;
+      if (found != wanted) continue;
+      const float weight = 1.f / (step * step * (dx * dx + dy * dy));
+      for (int c = 0; c < 3; ++c) sum[c] += weight * colours[c][y + step * dy][x + step * dx];
+      total += weight;
+      break;
+    }
+  }
+  return {sum[0] / total, sum[1] / total, sum[2] / total};
+}
+
+}  // namespace
+
+Logits hardened(const Logits& logits) {
+  Logits hard(logits.width(), logits.height());
+  std::transform(logits.data(), logits.data() + logits.size(), hard.data(),
+                 [](int8_t logit) { return logit > 0 ? kConfident : -kConfident; });
+  return hard;
+}
+
+Plane<uint8_t> estimate_alpha(const Planes<uint8_t>& colours, const Logits& logits, const Network& network,
+                              int threads) {
+  const auto strips = evaluate_band({colours, hardened(logits), nullptr}, kMatteBand, network, threads);
+  Plane<uint8_t> alpha(logits.width(), logits.height());
+  std::transform(logits.data(), logits.data() + logits.size(), alpha.data(),
+                 [](int8_t logit) { return logit > 0 ? 255 : 0; });
+  for (const auto& strip : strips) {
+    for (const auto [position, value] : strip) {
+      if (std::abs(logits.data()[position]) == kCertain) continue;
+      // Nearly pure pixels become pure, so that no haze surrounds the object.
+      const float opacity = value + 0.5f;
+      alpha.data()[position] = opacity > 0.97f   ? 255
+                               : opacity > 0.03f ? static_cast<uint8_t>(255 * opacity + 0.5f)
+                                                 : 0;
+    }
+  }
+  return alpha;
+}
+
+void compose_cutout(const Planes<uint8_t>& colours, const Plane<uint8_t>& alpha,
+                    const Plane<uint8_t>& opacity, uint8_t* rgba, ptrdiff_t stride, int threads) {
+  const int width = alpha.width();
+  for_rows(width, alpha.height(), threads, [&](int y) {
+    uint8_t* __restrict row = rgba + y * stride;
+    const uint8_t *red = colours[0][y], *green = colours[1][y], *blue = colours[2][y], *cover = alpha[y];
+    for (int x = 0, end = width; x < end; ++x) {
+      const uint8_t a = cover[x];
+      row[4 * x] = red[x] & a, row[4 * x + 1] = green[x] & a, row[4 * x + 2] = blue[x] & a,
+              row[4 * x + 3] = a;
+    }
+    for (int x = 0; x < width; ++x) {
+      if (uint8_t(cover[x] + 1) <= 1) continue;
+      // The nearby foreground, plus the part of the pixel that the blend of both sides leaves unexplained.
+      const Colour front = nearby_colour(colours, alpha, x, y, 255),
+                   back = nearby_colour(colours, alpha, x, y, 0);
+      const float a = cover[x] / 255.f;
+      for (int c = 0; c < 3; ++c) {
+        const float unexplained = colours[c][y][x] - a * front[c] - (1 - a) * back[c];
+        row[4 * x + c] = static_cast<uint8_t>(std::clamp(front[c] + a * unexplained, 0.f, 255.f) + 0.5f);
+      }
+    }
+    for (int x = 0; x < opacity.width(); ++x) {
+      row[4 * x + 3] = (cover[x] * opacity[y][x] + 127) / 255;
+      if (row[4 * x + 3] == 0) std::fill_n(row + 4 * x, 3, 0);
+    }
+  });
+}
+
+}  // namespace pgm

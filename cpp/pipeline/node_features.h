@@ -1,0 +1,44 @@
+// The columns of the unary network's input.
+#pragma once
+
+#include "pipeline/labelling.h"
+
+namespace pgm {
+
+inline constexpr int kImageChannels = 16;  // The image network's logit, then its embedding.
+
+// The scene fills the columns up to kPrior once; the rest follow the prompt and are zero without one.
+enum NodeFeature {
+  kImageLogit,
+  kLightness = kImageChannels,
+  kChroma,
+  kTexture,
+  kSize,
+  kFromCentre,
+  kOutside,
+  kWholeImage,
+  kColourRatio,
+  kForegroundDivergence,
+  kPrior,
+  kPriorLogit,
+  kHasPrior,
+  kMarked,                   // By label.
+  kNear = kMarked + 2,       // By label.
+  kWithinReach = kNear + 2,  // By label.
+  kStrokesOnly = kWithinReach + 2,
+  kPathRatio,
+  kDistanceRatio,
+  kEmbeddingRatio,
+  kStrokeColourRatio,
+  kForegroundPath,
+  kNodeFeatures
+};
+
+// x / (|x| + scale): from -1 to 1.
+inline float squashed(float x, float scale) { return x / (std::abs(x) + scale); }
+
+// Beside a box or a prior, strokes are corrections and reach a bounded way. Without either they define the
+// object, and every node is also compared with them.
+void add_stroke_features(const Labelling& labelling, Tensor& features);
+
+}  // namespace pgm

@@ -1,0 +1,72 @@
+#include "pipeline/rounds.h"
+
+#include "pipeline/colour_potentials.h"
+#include "pipeline/learned_potentials.h"
+#include "pipeline/stopwatch.h"
+#include "runtime/pool.h"
+
+namespace pgm {
+namespace {
+
+MarginalProblem start_from_unary(Labelling& labelling, bool learned) {
+  labelling.probability = labelling.unary;
+  return {labelling.partition.regions.graph(),
+          (learned ? labelling.partition.same : labelling.same).data(),
+          labelling.differ.empty() ? nullptr : labelling.differ.data(),
+          labelling.unary.data(),
+          labelling.clamp.data(),
+          labelling.probability.data()};
+}
+
+// Returns whether no label changed.
+bool relabel(Labelling& labelling) {
+  bool same = true;
+  for (int i = 0; i < labelling.size(); ++i) {
+    const uint8_t label = labelling.probability[i] > 0.5f;
+    same &= std::exchange(labelling.labels[i], label) == label;
+  }
+  return same;
+}
+
+}  // namespace
+
+void complete_scenes(std::span<Scene* const> scenes, const Engine& engine) {
+  std::vector<NeighbourProblem> problems;
+  for (Scene* scene : scenes) {
+    for (Partition& partition : scene->partitions) {
+      const Graph graph = partition.regions.graph();
+      partition.divergence.resize(graph.entries()), partition.kept.resize(graph.entries());
+      problems.push_back({graph, partition.regions.prepared.data(), engine.settings.neighbours,
+                          partition.divergence.data(), partition.kept.data()});
+    }
+  }
+  {
+    const Stopwatch stopwatch(Stage::pairwise);
+    choose_neighbours(problems, engine.device, engine.threads);
+  }
+  if (!engine.settings.learned) return;
+  parallel_for(scenes.size(), engine.threads,
+               [&](int i) { add_learned_features(*scenes[i], engine.settings, engine.model); });
+}
+
+void run_rounds(std::vector<Labelling*> labellings, const Engine& engine) {
+  const Settings& settings = engine.settings;
+  for (int round = 0; round < settings.rounds && !labellings.empty(); ++round) {
+    std::vector<WeightProblem> weights(labellings.size());
+    std::vector<MarginalProblem> problems(labellings.size());
+    parallel_for(labellings.size(), engine.threads, [&](int i) {
+      if (settings.learned)
+        learned_potentials(*labellings[i], settings, engine.model, round);
+      else
+        weights[i] = colour_potentials(*labellings[i], settings, round);
+      problems[i] = start_from_unary(*labellings[i], settings.learned);
+    });
+    Stopwatch stopwatch(Stage::pairwise);
+    if (!settings.learned) pairwise_weights(weights, engine.device, engine.threads);
+    stopwatch.next(Stage::solver);
+    marginals(problems, settings.solver, engine.device, engine.threads);
+    std::erase_if(labellings, [&](Labelling* labelling) { return relabel(*labelling) && round > 0; });
+  }
+}
+
+}  // namespace pgm

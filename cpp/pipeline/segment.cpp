@@ -1,0 +1,74 @@
+#include "pipeline/segment.h"
+
+#include "pipeline/locate.h"
+#include "runtime/pool.h"
+
+namespace pgm {
+namespace {
+
+// One look at one job's image.
+struct Pass {
+  Job& job;
+  Box box;
+  std::shared_ptr<const Scene>& scene;
+  std::vector<Labelling> labellings{};
+};
+
+void label(std::span<Pass> passes, const Engine& engine, bool keep_pixels) {
+  std::vector<std::shared_ptr<Scene>> built(passes.size());
+  parallel_for(passes.size(), engine.threads, [&](int i) {
+    Pass& pass = passes[i];
+    if (pass.box.empty()) return;
+    const Frame frame = frame_for(pass.box, pass.job.image.bounds(), engine.settings);
+    if (pass.scene && pass.scene->frame == frame && pass.scene->learned() == engine.settings.learned) return;
+    pass.scene.reset();
+    built[i] = std::make_shared<Scene>(
+        build_scene(pass.job.image, frame, engine.settings, engine.model, engine.threads));
+    if (!keep_pixels) built[i]->pyramid.reset();
+    pass.scene = built[i];
+  });
+  std::vector<Scene*> scenes;
+  for (const auto& scene : built) {
+    if (scene) scenes.push_back(scene.get());
+  }
+  complete_scenes(scenes, engine);
+
+  std::vector<Labelling*> labellings;
+  for (Pass& pass : passes) {
+    if (pass.box.empty()) continue;
+    pass.labellings.reserve(pass.scene->partitions.size());
+    for (const Partition& partition : pass.scene->partitions) {
+      labellings.push_back(
+          &pass.labellings.emplace_back(*pass.scene, partition, pass.job.prompt, pass.job.image.bounds()));
+    }
+  }
+  run_rounds(std::move(labellings), engine);
+}
+
+}  // namespace
+
+void segment(std::span<Job> jobs, const Engine& engine) {
+  std::vector<Pass> overviews, close_ups;
+  for (Job& job : jobs) {
+    const Prompt& prompt = job.prompt;
+    const Box whole = job.image.bounds();
+    // The colour potentials gain nothing from a closer look.
+    const bool locate = !prompt.box && !prompt.prior.data && engine.settings.learned;
+    overviews.push_back({job, locate ? whole : Box{}, job.memory.overview});
+    close_ups.push_back({job,
+                         prompt.box          ? *prompt.box
+                         : prompt.prior.data ? box_from_prior(prompt, whole)
+                                             : whole,
+                         job.memory.close_up});
+  }
+  label(overviews, engine, false);
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    if (!overviews[i].box.empty())
+      close_ups[i].box = box_from_overview(overviews[i].labellings.front(), overviews[i].box);
+  }
+  label(close_ups, engine, true);
+  parallel_for(jobs.size(), engine.threads,
+               [&](int i) { jobs[i].cut = finish_cut(close_ups[i].labellings, jobs[i].image, engine); });
+}
+
+}  // namespace pgm

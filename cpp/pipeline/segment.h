@@ -1,0 +1,23 @@
+// The whole pipeline: image -> superpixels -> Gaussians -> potentials -> solver -> edge.
+#pragma once
+
+#include "pipeline/cut.h"
+
+namespace pgm {
+
+// Scenes that a later call on the same image and settings can reuse.
+struct Memory {
+  std::shared_ptr<const Scene> overview, close_up;
+};
+
+struct Job {
+  ImageView image;
+  Prompt prompt;
+  Memory memory;  // Read, then brought up to date.
+  Cut cut;        // The result.
+};
+
+// A job without a box is first labelled over the whole image, to find one.
+void segment(std::span<Job> jobs, const Engine& engine);
+
+}  // namespace pgm

@@ -1,0 +1,144 @@
+"""The settings of the one pipeline."""
+
+import functools
+import numbers
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from pgmcore import _core
+
+_RANGES = {
+    "superpixels": (1, 50_000),
+    "votes": (1, 100),
+    "rounds": (1, 100),
+    "foreground_components": (1, 16),
+    "background_components": (1, 16),
+    "max_steps": (0, 100_000),
+    "seed": (0, 2**32 - 1),
+    "neighbors": (1, 1000),
+    "ring": (1, 100),
+    "unary_weight": (0.0, 1000.0),
+    "tol": (0.0, 1.0),
+}
+_CHOICES = {
+    "potentials": ("learned", "colour"),
+    "bandwidth": ("all", "adjacent"),
+    "start": ("thirds", "background"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """Settings for `infer`. `Config()` is the default method and `Config.paper()` the published one.
+
+    The learned potentials were trained with the default `superpixels`, `solver`, `unary_weight` and
+    `max_steps`.
+
+    Attributes
+    ----------
+    potentials : {"learned", "colour"}
+        Where the unary and pairwise probabilities come from: the shipped networks, or Eq. 5-14.
+    superpixels : int
+        About how many fill the box.
+    votes : int
+        Random partitions that are labelled separately; the majority decides each pixel.
+    rounds : int
+        At most this many times, the colour mixtures are fitted and the graph is solved (III-D).
+    foreground_components, background_components : int
+        K, the Gaussians in each colour mixture.
+    solver : str
+        Any solver of `marginals`.
+    unary_weight : float
+        Lambda in Eq. 16.
+    max_steps, tol
+        The solver stops after `max_steps` steps, or when no probability moves by `tol`.
+    refine_edges : bool
+        Decide the pixels along the edge at full size. Otherwise the mask follows the superpixels.
+    seed : int
+        Of the partitions.
+    neighbors : int
+        Colour potentials: m, the most similar neighbours that each superpixel keeps.
+    ring : int
+        Colour potentials: the width of known background around the box, in working pixels.
+    repulsion : bool
+        Colour potentials: unlike neighbours push each other's labels apart (Eq. 12).
+    bandwidth : {"all", "adjacent"}
+        Colour potentials: the pairs of superpixels over which Eq. 13 takes its median.
+    auto_tune : bool
+        Colour potentials: after the first round, take the bandwidths from the labels (Eq. 17-18).
+    start : {"thirds", "background"}
+        Colour potentials: the first round has models of both labels, or of the background only (Eq. 24-26).
+    """
+
+    potentials: Literal["learned", "colour"] = "learned"
+    superpixels: int = 1200
+    votes: int = 1
+    rounds: int = 1
+    foreground_components: int = 5
+    background_components: int = 5
+    solver: str = "power"
+    unary_weight: float = 2.0
+    max_steps: int = 8
+    tol: float = 0.0
+    refine_edges: bool = True
+    seed: int = 0
+    neighbors: int = 4
+    ring: int = 10
+    repulsion: bool = True
+    bandwidth: Literal["all", "adjacent"] = "all"
+    auto_tune: bool = True
+    start: Literal["thirds", "background"] = "thirds"
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _RANGES.items():
+            value = getattr(self, name)
+            kind, noun = (
+                (numbers.Integral, "an integer") if isinstance(low, int) else (numbers.Real, "a number")
+            )
+            if not isinstance(value, kind) or not low <= float(value) <= high:
+                raise ValueError(f"{name} must be {noun} from {low} to {high}, got {value!r}")
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"{name} must be one of {choices}, got {getattr(self, name)!r}")
+        core_settings(self)
+
+    @classmethod
+    def paper(cls, **changes: Any) -> "Config":
+        """Heimowitz and Keller's method, with its vote of ten; keywords change single settings."""
+        published = cls(
+            potentials="colour",
+            superpixels=1000,
+            votes=10,
+            rounds=10,
+            foreground_components=3,
+            background_components=3,
+            solver="pgm",
+            unary_weight=2.0,
+            max_steps=30,
+            tol=1e-3,
+            refine_edges=False,
+        )
+        return replace(published, **changes)
+
+
+@functools.lru_cache(maxsize=64)
+def core_settings(config: Config) -> _core.Settings:
+    return _core.Settings(
+        learned=config.potentials == "learned",
+        superpixels=config.superpixels,
+        votes=config.votes,
+        rounds=config.rounds,
+        components=(config.background_components, config.foreground_components),
+        solver=config.solver,
+        unary_weight=config.unary_weight,
+        max_steps=config.max_steps,
+        tol=config.tol,
+        refine_edges=config.refine_edges,
+        seed=config.seed,
+        neighbours=config.neighbors,
+        ring=config.ring,
+        repulsion=config.repulsion,
+        adjacent_bandwidth=config.bandwidth == "adjacent",
+        auto_tune=config.auto_tune,
+        background_start=config.start == "background",
+    )

@@ -1,0 +1,147 @@
+"""`infer`, `infer_batch` and `superpixels`."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pgmcore import _core
+from pgmcore.config import Config
+from pgmcore.engine import Engine
+from pgmcore.prompts import BoxLike, ImageLike, load_pixels, make_request
+from pgmcore.result import Result
+
+_GRAPHS_PER_LAUNCH = 128
+
+
+def infer(
+    image: ImageLike,
+    box: BoxLike | None = None,
+    *,
+    foreground: ArrayLike | None = None,
+    background: ArrayLike | None = None,
+    prior: ArrayLike | None = None,
+    config: Config | None = None,
+    threads: int | None = None,
+    device: str = "cpu",
+) -> Result:
+    """Separate an object from its background. With no prompt, find the photo's main object.
+
+    Parameters
+    ----------
+    image : array, PIL image or path
+        (H, W) or (H, W, C): grey, grey and opacity, RGB or RGBA; integers of up to 16 bits, or floats.
+        Files and PIL images are turned as their EXIF orientation says. Transparent pixels are background.
+    box : (x0, y0, x1, y1), optional
+        In pixels, x1 and y1 exclusive. It is rounded outward and clipped. All outside it is background.
+    foreground, background : (H, W) bool, optional
+        Strokes or clicks. Each marked pixel keeps its label, even outside the box; none may have both.
+    prior : 2-D array, optional
+        Foreground probabilities from 0 to 1, of any size; they are stretched over the image.
+    config : Config, optional
+    threads : int, optional
+        All cores by default. The result does not depend on it.
+    device : {"cpu", "cuda"}
+        Where the pairwise assembly and the solver run.
+
+    Examples
+    --------
+    >>> import pgmcore, skimage.data
+    >>> result = pgmcore.infer(skimage.data.coffee(), box=(165, 10, 420, 320))
+    >>> result.mask.shape
+    (400, 600)
+    """
+    engine = Engine(config, threads, device)
+    return engine.run([make_request(image, box, foreground, background, prior)])[0].result
+
+
+@overload
+def infer_batch(
+    images: Iterable[ImageLike],
+    boxes: Iterable[BoxLike | None] | None = None,
+    *,
+    errors: Literal["raise"] = "raise",
+    **options: Any,
+) -> list[Result]: ...
+@overload
+def infer_batch(
+    images: Iterable[ImageLike],
+    boxes: Iterable[BoxLike | None] | None = None,
+    *,
+    errors: Literal["return"],
+    **options: Any,
+) -> list[Result | Exception]: ...
+def infer_batch(  # type: ignore[misc]
+    images: Iterable[ImageLike],
+    boxes: Iterable[BoxLike | None] | None = None,
+    *,
+    foreground: Iterable[ArrayLike | None] | None = None,
+    background: Iterable[ArrayLike | None] | None = None,
+    prior: Iterable[ArrayLike | None] | None = None,
+    config: Config | None = None,
+    threads: int | None = None,
+    device: str = "cpu",
+    errors: Literal["raise", "return"] = "raise",
+) -> list[Any]:
+    """Run `infer` on many images, on all cores, and return the results in order.
+
+    Each kind of prompt is a sequence with one entry, or None, for each image. With `errors="return"` an
+    item's exception takes its place; by default the first is raised, with a note of its index.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    if errors not in ("raise", "return"):
+        raise ValueError(f'errors must be "raise" or "return", got {errors!r}')
+    if isinstance(images, str):
+        raise TypeError("images must be a sequence of images, got one path")
+    engine = Engine(config, threads, device)
+    columns: list[list[Any]] = [list(images)]
+    count = len(columns[0])
+    for name, prompts in {
+        "boxes": boxes,
+        "foreground": foreground,
+        "background": background,
+        "prior": prior,
+    }.items():
+        columns.append([None] * count if prompts is None else list(prompts))
+        if len(columns[-1]) != count:
+            raise ValueError(
+                f"{name} must have one entry for each of the {count} images, got {len(columns[-1])}"
+            )
+
+    def advance(index: int) -> _core.Request | Result | Exception:
+        """The CPU finishes each item alone; a GPU waits for many."""
+        try:
+            request = make_request(*(column[index] for column in columns))
+            return (
+                request if engine.cuda else engine.run([request], max(1, engine.threads // count))[0].result
+            )
+        except Exception as error:
+            if errors == "return":
+                return error
+            error.add_note(f"in item {index} of the batch")
+            raise
+
+    results: list[Any] = []
+    step = _GRAPHS_PER_LAUNCH if engine.cuda else max(count, 1)
+    with ThreadPoolExecutor(engine.threads) as pool:
+        for first in range(0, count, step):
+            items = list(pool.map(advance, range(first, min(first + step, count))))
+            outcomes = iter(engine.run([item for item in items if isinstance(item, _core.Request)]))
+            results += [next(outcomes).result if isinstance(item, _core.Request) else item for item in items]
+    return results
+
+
+def superpixels(image: ImageLike, count: int = 1200, *, seed: int = 0) -> NDArray[np.int32]:
+    """Split an image, at full size, into about `count` watershed superpixels.
+
+    Returns (H, W) int32 labels from 0 up, with no gaps; each superpixel is 4-connected. The flood runs over
+    the Lab gradient, from the smoothest pixel of each tile of a grid that `seed` shifts.
+    """
+    if not 1 <= operator.index(count) < 2**31:
+        raise ValueError(f"count must be a positive integer, got {count}")
+    if not 0 <= operator.index(seed) < 2**32:
+        raise ValueError(f"seed must be from 0 to 2**32 - 1, got {seed}")
+    return _core.superpixels(*load_pixels(image), count, seed)

@@ -1,0 +1,143 @@
+"""Checks what users pass as an image and a prompt, and puts it in the core's terms."""
+
+import math
+import numbers
+import os
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pgmcore import _core
+from pgmcore.pixels import checked_pixels
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Box: TypeAlias = tuple[int, int, int, int]
+BoxLike: TypeAlias = Sequence[float] | NDArray[Any]
+ImageLike: TypeAlias = "ArrayLike | Image | str | os.PathLike[str]"
+
+
+_FARTHEST = 1e7
+
+
+class Stroke(NamedTuple):
+    points: NDArray[np.float64]
+    radius: float
+    foreground: bool
+
+
+def load_pixels(image: ImageLike) -> tuple[NDArray[Any], float]:
+    """Return `checked_pixels` of an array, a PIL image or a file."""
+    pillow = sys.modules.get("PIL.Image")
+    if isinstance(image, str | os.PathLike) or (pillow and isinstance(image, pillow.Image)):
+        from pgmcore.files.images import read_image
+
+        image = read_image(image).pixels  # type: ignore[arg-type]
+    return checked_pixels(np.asarray(image))
+
+
+def checked_box(box: BoxLike, shape: Sequence[int]) -> Box:
+    """Round the box outward and clip it to an image of that shape."""
+    try:
+        x0, y0, x1, y1 = corners = [float(value) for value in (() if isinstance(box, str) else box)]
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"box must be four numbers (x0, y0, x1, y1), got {box!r}") from None
+    height, width = shape[:2]
+    if not all(map(math.isfinite, corners)):
+        problem = "must be finite"
+    elif x1 < x0 or y1 < y0:
+        problem = "is inverted; it is (x0, y0, x1, y1), not (x, y, width, height)"
+    elif x1 == x0 or y1 == y0:
+        problem = "is empty; x1 and y1 are exclusive"
+    elif x1 <= 0 or y1 <= 0 or x0 >= width or y0 >= height:
+        problem = f"lies outside the {width} x {height} image"
+    else:
+        return (
+            max(math.floor(x0), 0),
+            max(math.floor(y0), 0),
+            min(math.ceil(x1), width),
+            min(math.ceil(y1), height),
+        )
+    raise ValueError(f"box ({x0:g}, {y0:g}, {x1:g}, {y1:g}) {problem}")
+
+
+def checked_stroke(points: ArrayLike, foreground: bool, radius: float) -> Stroke:
+    path = np.array(points, np.float64, ndmin=2)
+    if path.ndim != 2 or path.shape[1] != 2 or len(path) == 0:
+        raise ValueError(f"points must be one or more (x, y) pairs, got shape {np.shape(points)}")
+    if not np.abs(path).max() <= _FARTHEST:
+        raise ValueError(f"points must be finite and within {_FARTHEST:g} pixels")
+    if not 0 <= radius <= _FARTHEST:
+        raise ValueError(f"radius must be from 0 to {_FARTHEST:g}, got {radius}")
+    return Stroke(path, float(radius), bool(foreground))
+
+
+def _checked_marked(name: str, strokes: ArrayLike, shape: Sequence[int]) -> NDArray[np.bool_]:
+    array = np.asarray(strokes)
+    if array.shape != shape[:2]:
+        raise ValueError(f"{name} must have the image's shape {shape[:2]}, got {array.shape}")
+    if array.dtype.kind not in "bui":
+        raise TypeError(f"{name} must be boolean, got {array.dtype}; give probabilities as prior")
+    return array.astype(bool, copy=False)
+
+
+def checked_marks(
+    foreground: ArrayLike | None, background: ArrayLike | None, shape: Sequence[int]
+) -> NDArray[np.int8] | None:
+    """Return +1 on foreground strokes, -1 on background strokes and 0 elsewhere."""
+    if foreground is None and background is None:
+        return None
+    unmarked = np.zeros(shape[:2], bool)
+    front = unmarked if foreground is None else _checked_marked("foreground", foreground, shape)
+    back = unmarked if background is None else _checked_marked("background", background, shape)
+    both = np.logical_and(front, back, order="C")
+    if both.any():
+        y, x = np.unravel_index(both.argmax(), both.shape)
+        raise ValueError(
+            f"foreground and background both mark {both.sum()} pixels, the first at x={x}, y={y}"
+        )
+    return np.subtract(front, back, out=both.view(np.int8), dtype=np.int8)  # type: ignore[no-any-return]
+
+
+def checked_prior(prior: ArrayLike, shape: Sequence[int]) -> NDArray[np.float32]:
+    array = np.asarray(prior)
+    if array.ndim != 2 or array.size == 0 or array.dtype.kind not in "buif":
+        raise ValueError(
+            f"prior must be a 2-D array of probabilities, got {array.dtype} of shape {array.shape}"
+        )
+    if array.shape != shape[:2] and array.shape[::-1] == shape[:2]:
+        raise ValueError(f"prior has shape {array.shape}, the image's {shape[:2]} with its axes swapped")
+    low, high = array.min(), array.max()
+    if not (low >= -1e-3 and high <= 1 + 1e-3):
+        raise ValueError(f"prior must hold probabilities from 0 to 1, got {float(low):g} to {float(high):g}")
+    return np.ascontiguousarray(array, np.float32)
+
+
+def checked_threads(threads: int | None) -> int:
+    if threads is None:
+        return _core.available_threads()
+    if not isinstance(threads, numbers.Integral) or threads < 1:
+        raise ValueError(f"threads must be a positive integer or None, got {threads!r}")
+    return min(int(threads), 256)
+
+
+def make_request(
+    image: ImageLike,
+    box: BoxLike | None = None,
+    foreground: ArrayLike | None = None,
+    background: ArrayLike | None = None,
+    prior: ArrayLike | None = None,
+) -> _core.Request:
+    pixels, white = load_pixels(image)
+    return _core.Request(
+        pixels,
+        white,
+        None if box is None else checked_box(box, pixels.shape),
+        checked_marks(foreground, background, pixels.shape),
+        None,
+        None if prior is None else checked_prior(prior, pixels.shape),
+    )

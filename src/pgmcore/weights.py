@@ -1,0 +1,36 @@
+"""The shipped networks.
+
+The file is an `.npz` with `format_version` and, for each network, `NAME.steps` (the interpreter's table),
+`NAME.weights` (int8 or float16), `NAME.scales` and `NAME.biases` (one of each for every output channel) and
+`NAME.lengths` (the number of weights of that channel).
+"""
+
+import functools
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgmcore import _core
+
+FORMAT_VERSION = 1
+SHIPPED = os.path.join(os.path.dirname(__file__), "weights.npz")  # noqa: PTH118, PTH120 - pathlib is slow to import
+
+
+def model_from(arrays: Mapping[str, NDArray[Any]]) -> _core.Model:
+    if arrays["format_version"] != FORMAT_VERSION:
+        raise ValueError(f"the weights have format {arrays['format_version']}, expected {FORMAT_VERSION}")
+    networks = {}
+    for name in (key.removesuffix(".steps") for key in arrays if key.endswith(".steps")):
+        weights = arrays[f"{name}.scales"].repeat(arrays[f"{name}.lengths"])
+        weights *= arrays[f"{name}.weights"]
+        networks[name] = (arrays[f"{name}.steps"], weights, arrays[f"{name}.biases"])
+    return _core.Model(networks)
+
+
+@functools.cache
+def shipped_model() -> _core.Model:
+    with np.load(SHIPPED) as arrays:
+        return model_from(arrays)

@@ -1,0 +1,94 @@
+"""Turns trained modules into the tables that the core's interpreter runs."""
+
+import operator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import fx, nn
+from torch.nn.utils import fuse_conv_bn_weights
+
+from pgmcore.weights import FORMAT_VERSION
+
+from .data import Array
+from .layers import ACTIVATIONS, Conv, Dense, Double, Mean, Mix
+
+OPERATIONS = ["input", "dense", "depthwise", "add", "multiply", "mean", "double_size", "mix"]
+PLAIN = {operator.add: "add", torch.mul: "multiply", Mean: "mean", Double: "double_size", Mix: "mix"}
+# Networks with more weights than this are stored in 8 bits.
+LARGE = 100_000
+
+
+class _Tracer(fx.Tracer):
+    def is_leaf_module(self, module: nn.Module, name: str) -> bool:
+        return isinstance(module, Conv | Dense) or type(module) in PLAIN
+
+
+def _filter(layer: Conv | Dense) -> tuple[str, list[int], Array, Array]:
+    """Return the operation, its columns of the table, a row of weights for each output, and the biases."""
+    activation = list(ACTIVATIONS).index(layer.activation_name)
+    weight: Any
+    bias: Any
+    if isinstance(layer, Dense):
+        weight, bias = layer.linear.weight, layer.linear.bias
+        operation, inputs, size, stride = "dense", layer.linear.in_features, 1, 1
+    else:
+        conv, norm = layer.conv, layer.norm
+        weight, bias = conv.weight, conv.bias
+        if isinstance(norm, nn.BatchNorm2d):
+            statistics: Any = (norm.running_mean, norm.running_var, norm.eps)
+            weight, bias = fuse_conv_bn_weights(weight, bias, *statistics, norm.weight, norm.bias)  # type: ignore[call-arg]
+        weight = weight.permute(0, 2, 3, 1).flatten(1)
+        operation = "depthwise" if conv.groups > 1 else "dense"
+        inputs, size, stride = conv.in_channels, conv.kernel_size[0], conv.stride[0]
+    spare = -len(bias) % 8
+    weight, bias = (
+        np.pad(weight.detach().numpy(), ((0, spare), (0, 0))),
+        np.pad(bias.detach().numpy(), (0, spare)),
+    )
+    return operation, [inputs, len(bias), size, stride, activation], weight, bias
+
+
+def _network(module: nn.Module) -> dict[str, Array]:
+    steps: list[list[int]] = []
+    rows: list[Array] = []
+    biases = []
+    index: dict[Any, int] = {}
+    for node in _Tracer().trace(module).nodes:
+        if node.op == "output" or not node.users:
+            continue
+        layer = module.get_submodule(node.target) if node.op == "call_module" else None
+        sources, columns = [index[argument] for argument in node.args] or [0], [0] * 5
+        if isinstance(layer, Conv | Dense):
+            operation, columns, weight, bias = _filter(layer)
+            rows.extend(weight)
+            biases.append(bias)
+        else:
+            operation = "input" if node.op == "placeholder" else PLAIN[type(layer) if layer else node.target]
+        index[node] = len(steps)
+        steps.append([OPERATIONS.index(operation), sources[0], sources[-1], *columns])
+    lengths = np.array([len(row) for row in rows], np.int32)
+    weights, scales = np.concatenate(rows), np.ones(len(rows), np.float32)
+    if len(weights) > LARGE:
+        scales = np.array([max(np.abs(row).max(), 1e-12) / 127 for row in rows], np.float32)
+        weights = (weights / scales.repeat(lengths)).round().astype(np.int8)
+    else:
+        weights = weights.astype(np.float16)
+    table = np.array(steps, np.int32)
+    return {
+        "steps": table,
+        "weights": weights,
+        "scales": scales,
+        "lengths": lengths,
+        "biases": np.concatenate(biases),
+    }
+
+
+def export(networks: dict[str, nn.Module]) -> dict[str, Array]:
+    """Return the arrays of a weights file."""
+    arrays = {
+        f"{name}.{part}": array
+        for name, module in networks.items()
+        for part, array in _network(module).items()
+    }
+    return {"format_version": np.array(FORMAT_VERSION), **arrays}

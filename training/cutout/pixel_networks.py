@@ -1,0 +1,171 @@
+"""Stage 3: the per-pixel networks of the edge and the matte."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pgmcore import _core
+
+from .data import Array, Photo, blend, box_around, random_case, recolour, unfamiliar
+from .fitting import fit
+from .networks import Core
+from .prompts import rough_prior
+
+PIXELS_PER_PHOTO = 1200
+Rows = tuple[Array, Array, Array]  # features, the logit before, the truth
+
+
+def composite(photos: list[Photo], softness: float, rng: Generator) -> Photo:
+    """One photo's outline, blurred, between the contents of two others. Its mask is the exact alpha."""
+    shape, *fills = (photos[index] for index in rng.integers(len(photos), size=3))
+    scale = rng.uniform(0.8, 1.6)
+    smooth = cv2.GaussianBlur(cv2.resize(shape.mask, None, fx=2 * scale, fy=2 * scale), (0, 0), 1.5 * scale)
+    size = (smooth.shape[1] // 2, smooth.shape[0] // 2)
+    alpha = cv2.resize((smooth > 127) * np.uint8(255), size, interpolation=cv2.INTER_AREA)
+    if softness:
+        alpha = cv2.GaussianBlur(alpha, (0, 0), softness)
+    layers = []
+    for fill in fills:
+        zoom = rng.choice([1.0, 0.5, 0.2, 0.02])
+        height, width = (max(1, int(zoom * side)) for side in fill.mask.shape)
+        top, left = (
+            rng.integers(side - part + 1) for side, part in zip(fill.mask.shape, (height, width), strict=True)
+        )
+        layer = recolour(cv2.resize(fill.image[top : top + height, left : left + width], size), rng)
+        noise = rng.choice([0, 2, 6]) * rng.standard_normal(layer.shape, np.float32)
+        layers.append((layer + noise).clip(0, 255).astype(np.uint8))
+    return Photo(blend(layers[0], layers[1], alpha), alpha, True)
+
+
+def enlarged(photo: Photo, scale: float) -> Photo:
+    image = cv2.resize(photo.image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+    mask = cv2.resize(cv2.GaussianBlur(photo.mask, (0, 0), 0.7), image.shape[1::-1])
+    return Photo(image, (mask > 127) * np.uint8(255), photo.salient)
+
+
+def some_rows(
+    name: str, colours: Array, logits: Array, detail: Array | None, truth: Array, rng: Generator
+) -> Rows:
+    positions, features = _core.band_features(list(colours), logits, detail, name)
+    chosen = rng.permutation(len(positions))[:PIXELS_PER_PHOTO]
+    before, wanted = logits.ravel()[positions[chosen]], truth.ravel()[positions[chosen]]
+    return features[chosen], before / np.float32(_core.LOGIT_SCALE), wanted / np.float32(255)
+
+
+def truth_at_level(mask: Array, level: int) -> Array:
+    padded = np.pad(mask, [(0, -side % 2**level) for side in mask.shape], mode="edge")
+    return cv2.resize(padded, None, fx=0.5**level, fy=0.5**level, interpolation=cv2.INTER_AREA)
+
+
+def refined(name: str, network: nn.Module, colours: Array, logits: Array, detail: Array | None) -> Array:
+    positions, features = _core.band_features(list(colours), logits, detail, name)
+    with torch.no_grad():
+        change = _core.LOGIT_SCALE * network(torch.from_numpy(features))[:, 0].numpy()
+    result = logits.copy()
+    result.flat[positions] = (
+        (logits.flat[positions] + change).round().clip(1 - _core.CERTAIN, _core.CERTAIN - 1)
+    )
+    return result
+
+
+def edge_rows(
+    name: str, core: Core, networks: dict[str, nn.Module], photos: list[Photo], rng: Generator
+) -> Rows:
+    """Pixels along the pipeline's own edge, at the smallest pyramid level or at a finer one."""
+    fine = name == "fine_edge"
+    while True:
+        photo = (
+            composite(photos, rng.uniform(0, 2), rng)
+            if rng.random() < 0.15
+            else random_case(photos, rng, "tight")[0]
+        )
+        if fine:
+            photo = enlarged(photo, rng.choice([1.2, 1.5, 2, 3]))
+        if np.count_nonzero(photo.mask > 127) < 30:
+            continue
+        photo, box = unfamiliar(photo, box_around(photo.mask, str(rng.choice(["padded", "loose"])), rng), rng)
+        prior = rough_prior(photo.mask, box, rng) if rng.random() < 0.35 else None
+        stages = core.trace(photo.image, box, prior=prior)
+        levels, logits, detail = stages["levels"], stages["coarse"], stages["detail"]
+        if len(levels) > fine:
+            break
+    level = len(levels) - 1
+    for _ in range(rng.integers(1, len(levels)) if fine else 0):
+        if detail is not None:
+            logits = refined("coarse_edge", networks["coarse_edge"], levels[level], logits, detail)
+        level, detail = level - 1, None
+        logits = _core.double_logits(logits, levels[level].shape[2], levels[level].shape[1])
+    x0, y0, x1, y1 = stages["window"]
+    return some_rows(
+        name, levels[level], logits, detail, truth_at_level(photo.mask[y0:y1, x0:x1], level), rng
+    )
+
+
+def matte_rows(photos: list[Photo], rng: Generator) -> Rows:
+    """Pixels along a composite's edge, given a mask that misses it by up to a pixel or two."""
+    softness = rng.choice([0, 1, 1]) * rng.uniform(0.3, 4)
+    photo = composite(photos, softness, rng)
+    wobble = cv2.resize(rng.standard_normal((24, 24), np.float32), photo.mask.shape[::-1])
+    seen = cv2.GaussianBlur(photo.mask, (0, 0), 1.0) > 127 + (rng.uniform(0, 45) * wobble).clip(-110, 110)
+    return some_rows("matte", photo.image.transpose(2, 0, 1), seen.astype(np.int8), None, photo.mask, rng)
+
+
+def edge_loss(output: Tensor, before: Tensor, truth: Tensor) -> Tensor:
+    return F.binary_cross_entropy_with_logits(before + output, truth)
+
+
+def matte_loss(output: Tensor, before: Tensor, truth: Tensor) -> Tensor:
+    # The core clips alpha to 0..1, so overshooting a pure pixel is free.
+    alpha = output + 0.5
+    excused = ((truth == 1) & (alpha > 1)) | ((truth == 0) & (alpha < 0))
+    return F.smooth_l1_loss(torch.where(excused, truth, alpha), truth, beta=0.03)
+
+
+def train(
+    name: str,
+    networks: dict[str, nn.Module],
+    training: list[Photo],
+    validation: list[Photo],
+    steps: int,
+    checkpoint: Path,
+) -> None:
+    """Fit one of "coarse_edge", "fine_edge" and "matte", in that order."""
+    core, network, rng = Core(networks), networks[name], np.random.default_rng(0)
+    loss: Callable[[Tensor, Tensor, Tensor], Tensor] = matte_loss if name == "matte" else edge_loss
+
+    def table(photos: list[Photo], count: int) -> list[Tensor]:
+        # Polygons are too rough to teach pixels.
+        traced = [photo for photo in photos if photo.salient]
+        rows = [
+            matte_rows(traced, rng) if name == "matte" else edge_rows(name, core, networks, traced, rng)
+            for _ in range(count)
+        ]
+        return [torch.from_numpy(np.concatenate(column)) for column in zip(*rows, strict=True)]
+
+    examples, checks = table(training, max(steps // 8, 2)), table(validation, max(steps // 80, 2))
+
+    def loss_at(progress: float, rng: Generator) -> Tensor:
+        chosen = torch.from_numpy(rng.integers(len(examples[0]), size=2048))
+        features, before, truth = (column.index_select(0, chosen) for column in examples)
+        return loss(network(features)[:, 0], before, truth)
+
+    def validate() -> str:
+        features, before, truth = checks
+        output = network(features)[:, 0]
+        after = (output + 0.5).clamp(0, 1) if name == "matte" else (before + output > 0).float()
+        return f"error in the band {((before > 0).float() - truth).abs().mean():.4f} -> {(after - truth).abs().mean():.4f}"
+
+    fit(
+        network,
+        [{"params": network.parameters(), "lr": 1e-2, "weight_decay": 1e-3}],
+        loss_at,
+        validate,
+        steps,
+        checkpoint,
+    )
