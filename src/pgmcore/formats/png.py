@@ -1,0 +1,95 @@
+"""Masks as PNG files: one for each box, or one label map for each photo."""
+
+import base64
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgmcore.files.atomic import atomic_write
+from pgmcore.files.folder import without_suffix
+from pgmcore.files.pictures import encode_picture, mask_pixels
+from pgmcore.formats.dataset import Box, Dataset, Entry
+from pgmcore.formats.writer import Encoder, Finished, Writer
+
+MAX_LABEL = 65534
+
+
+class MaskEncoder(Encoder):
+    def add(self, index: int, box: Box, mask: NDArray[np.bool_], left: int, top: int) -> Any:
+        pixels = np.zeros((self.height, self.width), np.uint8)
+        pixels[top : top + mask.shape[0], left : left + mask.shape[1]] = mask_pixels(mask)
+        return _encoded(pixels)
+
+
+class MaskWriter(Writer):
+    encoder = MaskEncoder
+
+    def paths(self, dataset: Dataset) -> Iterator[Path]:
+        return (
+            self._path(entry, box) for entry in dataset.entries if not entry.problem for box in entry.boxes
+        )
+
+    def write(self, dataset: Dataset, finished: Finished) -> None:
+        for entry, outcome in finished:
+            if not entry.problem:
+                for box, record in zip(entry.boxes, outcome["records"], strict=True):
+                    _replace(self._path(entry, box), record.get("shape"))
+
+    def _path(self, entry: Entry, box: Box) -> Path:
+        return self.output / f"{without_suffix(entry.name)}_{quote(str(box.id), safe='')}.png"
+
+
+class LabelEncoder(Encoder):
+    """Numbers the photo's boxes from 1. Where masks overlap, the smaller wins, then the earlier."""
+
+    def __init__(self, width: int, height: int) -> None:
+        super().__init__(width, height)
+        self._labels = np.zeros((height, width), np.uint16)
+        self._areas = np.full(MAX_LABEL + 1, width * height + 1, np.int32)
+
+    def add(self, index: int, box: Box, mask: NDArray[np.bool_], left: int, top: int) -> Any:
+        self._areas[index + 1] = area = np.count_nonzero(mask)
+        window = self._labels[top : top + mask.shape[0], left : left + mask.shape[1]]
+        window[mask & (self._areas[window] > area)] = index + 1
+
+    def finish(self) -> Any:
+        return _encoded(self._labels)
+
+
+class LabelWriter(Writer):
+    encoder = LabelEncoder
+
+    def paths(self, dataset: Dataset) -> Iterator[Path]:
+        for entry in dataset.entries:
+            if len(entry.boxes) > MAX_LABEL:
+                raise ValueError(f"{entry.name} has more than the {MAX_LABEL:,} boxes that a label map holds")
+            if not entry.problem:
+                yield self._path(entry)
+
+    def write(self, dataset: Dataset, finished: Finished) -> None:
+        for entry, outcome in finished:
+            if not entry.problem:
+                _replace(self._path(entry), outcome.get("whole"))
+
+    def _path(self, entry: Entry) -> Path:
+        return self.output / f"{without_suffix(entry.name)}.png"
+
+
+def _encoded(pixels: NDArray[Any]) -> str:
+    file = io.BytesIO()
+    encode_picture(file, pixels, "PNG")
+    return base64.b64encode(file.getvalue()).decode("ascii")
+
+
+def _replace(path: Path, encoded: str | None) -> None:
+    """Write the picture; with none, remove an earlier run's, which would pass for this run's."""
+    if encoded is None:
+        path.unlink(missing_ok=True)
+        return
+    with atomic_write(path, durable=False) as file:
+        file.write(base64.b64decode(encoded))

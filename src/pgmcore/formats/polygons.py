@@ -1,0 +1,94 @@
+"""Polygons that run along pixel edges, and so enclose exactly the mask's pixels.
+
+COCO and YOLO polygons cannot have holes. Each hole is therefore tied to the outline around it by a
+bridge of zero width, walked once in each direction.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgmcore.formats.rle import row_changes
+
+# Vertices of a part among which the shortest bridge to another part is sought.
+_BRIDGE_CANDIDATES = 128
+
+
+def trace_outlines(mask: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
+    """Return each closed boundary of the mask, round a part or a hole, as an (n, 2) array of x, y."""
+    points, following = _edge_loops(mask)
+    return [_corners(points[loop]) for loop in _loops(following)]
+
+
+def trace_polygons(mask: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
+    """Return one (n, 2) array of x, y for each connected part of the mask, holes included."""
+    points, following = _edge_loops(mask)
+    firsts = [loop[0] for loop in _loops(following)]
+    # A loop that is first met at the end of a run goes round a hole.
+    outlines, holes = [first for first in firsts if first % 4 == 0], [first for first in firsts if first % 4]
+    copied: list[int] = []
+    for hole in holes:
+        # The point before it is the top of the same run's start, on a loop that was met earlier.
+        shore = hole - 1
+        copied += [hole, shore]
+        following += [following[hole], following[shore]]
+        following[shore], following[hole] = len(following) - 2, len(following) - 1
+    points = np.concatenate([points, points[copied]])
+    return [_corners(points[_walk(following, first)]) for first in outlines]
+
+
+def join_polygons(parts: list[NDArray[np.intp]]) -> NDArray[np.intp]:
+    """Return a single polygon: the longest part, with a short bridge to each of the others."""
+    main, *others = sorted(parts, key=len, reverse=True)
+    detours = []
+    for part in others:
+        main_step, part_step = (len(polygon) // _BRIDGE_CANDIDATES + 1 for polygon in (main, part))
+        distances = np.square(main[::main_step, None] - part[::part_step]).sum(axis=2)
+        near_main, near_part = divmod(int(distances.argmin()), distances.shape[1])
+        start = near_part * part_step
+        detours.append((near_main * main_step, np.concatenate([part[start:], part[: start + 1]])))
+    pieces, done = [], 0
+    for vertex, detour in sorted(detours, key=lambda pair: pair[0]):
+        pieces += [main[done : vertex + 1], detour]
+        done = vertex
+    return np.concatenate([*pieces, main[done:]])
+
+
+def _edge_loops(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], list[int]]:
+    """Return both ends of each vertical pixel edge on the boundary, and the point that follows each.
+
+    Edge k runs from point 2k to point 2k + 1: upwards where a run starts, downwards where it ends.
+    """
+    rows, columns = row_changes(mask)
+    points = np.repeat(np.stack([columns, rows], axis=1), 2, axis=0)
+    points[0::4, 1] += 1
+    points[3::4, 1] += 1
+    # Horizontal edges do not overlap, so in raster order the k-th arrival is joined to the k-th departure.
+    places = points[:, 1] * (mask.shape[1] + 1) + points[:, 0]
+    departures, arrivals = (2 * np.argsort(places[end::2], kind="stable") + end for end in (0, 1))
+    successors = np.arange(1, len(points) + 1)
+    successors[arrivals] = departures
+    return points, successors.tolist()
+
+
+def _loops(following: list[int]) -> Iterator[list[int]]:
+    seen: set[int] = set()
+    for first in range(0, len(following), 2):
+        if first not in seen:
+            loop = _walk(following, first)
+            seen.update(loop)
+            yield loop
+
+
+def _walk(following: list[int], first: int) -> list[int]:
+    loop = [first]
+    while (point := following[loop[-1]]) != first:
+        loop.append(point)
+    return loop
+
+
+def _corners(loop: NDArray[np.intp]) -> NDArray[np.intp]:
+    loop = loop[(loop != np.roll(loop, 1, axis=0)).any(axis=1)]
+    heading = np.sign(np.roll(loop, -1, axis=0) - loop)
+    return loop[np.flatnonzero((heading != np.roll(heading, 1, axis=0)).any(axis=1))]

@@ -1,0 +1,70 @@
+"""Pascal VOC XML: a file for each photo, with corners counted from 1 and both included."""
+
+import posixpath
+from pathlib import Path
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from pgmcore.files.folder import ImageFolder, without_suffix
+from pgmcore.formats.dataset import Box, Dataset, Entry, as_id, declared_size, locate, number
+
+
+def read_voc(root: Path, names: list[str], folder: ImageFolder) -> Dataset:
+    """Read the XML files with these names under `root`."""
+    return Dataset([_entry(root, name, folder) for name in names], sources=[root / name for name in names])
+
+
+def _entry(root: Path, name: str, folder: ImageFolder) -> Entry:
+    namesake = locate(folder, without_suffix(name))
+    try:
+        annotation = _parse(root / name)
+        size = declared_size(_text(annotation, "size/width"), _text(annotation, "size/height"))
+    except (OSError, ValueError, LookupError, expat.ExpatError) as error:
+        return Entry(namesake.name, problem=f"{name}: {error}")
+    filename = _text(annotation, "filename")
+    entry = locate(folder, posixpath.join(posixpath.dirname(name), filename)) if filename else namesake
+    # Renaming photos together with their XML files leaves <filename> behind.
+    if not namesake.problem and entry.name != namesake.name:
+        if entry.problem:
+            entry = namesake
+        else:
+            entry.problem = f"{name} is named after {namesake.name}, but its <filename> is {filename}"
+    entry.declared_size = size
+    entry.boxes = [_box(item, name) for item in annotation.findall("object")]
+    return entry
+
+
+def _parse(path: Path) -> Element:
+    def refuse_entity(*declaration: object) -> None:
+        raise ValueError("XML entities are not expanded; remove the <!ENTITY> declaration")
+
+    def plain(tag: str) -> str:
+        return tag.rpartition(":")[2].lower()
+
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.EntityDeclHandler = refuse_entity
+    parser.StartElementHandler = lambda tag, attributes: builder.start(plain(tag), {})
+    parser.EndElementHandler = lambda tag: builder.end(plain(tag))
+    parser.CharacterDataHandler = builder.data
+    parser.Parse(path.read_bytes(), True)
+    annotation = builder.close()
+    if annotation.tag != "annotation":
+        raise ValueError(f"expected Pascal VOC's <annotation>, got <{annotation.tag}>")
+    return annotation
+
+
+def _text(element: Element, path: str) -> str:
+    return element.findtext(path, "").strip()
+
+
+def _box(item: Element, name: str) -> Box:
+    marks = {key: as_id(_text(item, key)) for key in ("difficult", "truncated") if _text(item, key)}
+    box = Box(None, class_name=_text(item, "name") or None, extra=marks or None)
+    try:
+        x0, y0, x1, y1 = (
+            number(_text(item, f"bndbox/{key}"), key) for key in ("xmin", "ymin", "xmax", "ymax")
+        )
+        box.corners = (x0 - 1, y0 - 1, x1, y1)
+    except ValueError as error:
+        box.problem = f"{name}: <bndbox>: {error}"
+    return box

@@ -1,0 +1,55 @@
+"""Chooses the output format, and checks its files before any work is done."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from pgmcore.formats.coco import CocoPolygonWriter, CocoWriter
+from pgmcore.formats.png import LabelWriter, MaskWriter
+from pgmcore.formats.writer import Writer
+from pgmcore.formats.yolo import YoloWriter
+
+WRITERS: dict[str, type[Writer]] = {
+    "coco": CocoWriter,
+    "coco-polygons": CocoPolygonWriter,
+    "yolo": YoloWriter,
+    "png": MaskWriter,
+    "label-map": LabelWriter,
+}
+
+
+def choose_writer(output: Path, name: str | None) -> Writer:
+    """Return the writer of that name; with none, COCO for a .json file and PNG masks for a folder."""
+    is_json = output.suffix.lower() == ".json"
+    name = name or ("coco" if is_json else "png")
+    if is_json != name.startswith("coco"):
+        wanted = "a folder" if is_json else "a file ending in .json"
+        raise ValueError(f"the format {name} is written to {wanted}, got {output}")
+    if output.exists() and output.is_dir() == is_json:
+        raise ValueError(f"the output {output} exists, and is {'a folder' if is_json else 'not a folder'}")
+    if not is_json and output.suffix.lower() in (".png", ".txt", ".csv", ".xml", ".jsonl"):
+        raise ValueError(f"the output must be a .json file or a folder, got {output}")
+    return WRITERS[name](output)
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Raise ValueError if two outputs share a name, or one would replace an input."""
+    names: set[str] = set()
+    existing: dict[tuple[int, int] | None, str] = {}
+    for output in outputs:
+        # Folded, as the file systems of macOS and Windows do.
+        if (name := str(output).casefold()) in names:
+            raise ValueError(f"two results would both be written to {output}; rename one of the photos")
+        names.add(name)
+        if identity := _identity(output):
+            existing[identity] = str(output)
+    for source in inputs if existing else ():
+        if clash := existing.get(_identity(source)):
+            raise ValueError(f"the output {clash} is also an input; choose another place")
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_dev, status.st_ino
