@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 # Command name -> (module, one line of help).
 COMMANDS = {
     "cut": ("cut", "cut an object out of one photo"),
+    "masks": ("masks", "turn the boxes of an annotation file into masks"),
+    "annotate": ("annotate", "cut objects out by hand, in a local page"),
     "eval": ("evaluate", "measure error and IoU over a labelled folder"),
 }
 

@@ -1,0 +1,135 @@
+"""What the page downloads, through the writers of `pgmcore cut` and `pgmcore masks`."""
+
+import io
+from dataclasses import replace
+from typing import IO
+
+import numpy as np
+from PIL import Image
+
+from pgmcore import Result
+from pgmcore.annotate.cutter import Cutter
+from pgmcore.annotate.project import Project, failure, key_of, stored
+from pgmcore.annotate.prompts import Subject
+from pgmcore.batch.cutting import PHOTO_ERRORS, failed_entry, record_of
+from pgmcore.files.images import Photo
+from pgmcore.files.pictures import encode_picture, mask_pixels
+from pgmcore.formats.coco import PolygonEncoder, RleEncoder, write_coco
+from pgmcore.formats.dataset import Box, Corners, Entry, Outcome, Record
+from pgmcore.formats.reading import complete_ids
+from pgmcore.formats.writer import Encoder
+from pgmcore.pixels import to_rgb8
+
+# Browsers hold a whole picture in memory, and JPEG has a limit of its own.
+_MAX_SHOWN_SIDE = 8192
+
+
+def shown_picture(photo: Photo) -> tuple[bytes, str]:
+    """Return the photo as the engine sees it, in a form that any browser shows, and its media type."""
+    transparent = photo.pixels.shape[2] in (2, 4)
+    image = Image.fromarray(to_rgb8(photo.pixels))
+    if transparent:
+        image.putalpha(Image.fromarray(to_rgb8(photo.pixels[..., -1])[..., 0]))
+    image.thumbnail((_MAX_SHOWN_SIDE, _MAX_SHOWN_SIDE))
+    file, name = io.BytesIO(), "PNG" if transparent else "JPEG"
+    encode_picture(file, np.asarray(image), name, photo.icc_profile)
+    return file.getvalue(), f"image/{name.lower()}"
+
+
+def export_picture(cutter: Cutter, subject: Subject, kind: str) -> bytes:
+    """Return one subject's "cutout" or "mask" as PNG."""
+    result, file = cutter.result(subject), io.BytesIO()
+    if kind == "cutout":
+        encode_picture(file, result.cutout(), "PNG", cutter.photo.icc_profile)
+    else:
+        encode_picture(file, mask_pixels(result.mask), "PNG")
+    return file.getvalue()
+
+
+def export_coco(file: IO[str], project: Project, subjects: list[dict[str, Subject]]) -> None:
+    """Write every photo's objects, given in the data set's order. Masks that nobody touched are copied."""
+    plans = []
+    for entry, current in zip(project.dataset.entries, subjects, strict=True):
+        boxes, to_cut = _plan(project, entry, current)
+        if boxes or project.is_review:
+            plans.append((replace(entry, boxes=boxes), to_cut))
+    entries = [entry for entry, _ in plans]
+    dataset = replace(project.dataset, entries=entries, categories=dict(project.dataset.categories))
+    complete_ids(dataset)
+    has_polygons = any(isinstance(stored(box, "segmentation"), list) for box in project.dataset.boxes())
+    encoder = PolygonEncoder if has_polygons else RleEncoder
+    write_coco(file, dataset, ((entry, _outcome(project, entry, to_cut, encoder)) for entry, to_cut in plans))
+
+
+def _plan(
+    project: Project, entry: Entry, current: dict[str, Subject]
+) -> tuple[list[Box], dict[int, Subject]]:
+    """Return the photo's boxes as they now stand, and by position the subjects whose masks must be cut."""
+    before = project.starting_subjects(entry)
+    boxes: list[Box] = []
+    to_cut = {}
+    for box in entry.boxes:
+        key = key_of(box)
+        if key not in before:
+            boxes.append(replace(box, skipped=True))
+        elif subject := current.get(key):
+            changed = subject.prompts != before[key].prompts
+            if changed or (subject.prompts and not stored(box, "segmentation")):
+                to_cut[len(boxes)] = subject
+            renamed = subject.name != before[key].name
+            problem = None if changed else failure(box)
+            boxes.append(replace(box, problem=problem, class_id=None if renamed else box.class_id))
+            boxes[-1].class_name = subject.name
+    for key, subject in current.items():
+        if key not in before and subject.prompts:
+            to_cut[len(boxes)] = subject
+            boxes.append(Box(subject.box, class_name=subject.name))
+    return boxes, to_cut
+
+
+def _outcome(project: Project, entry: Entry, to_cut: dict[int, Subject], encoder: type[Encoder]) -> Outcome:
+    records = failed_entry(entry, "no mask")["records"]
+    for index, box in enumerate(entry.boxes):
+        if stored(box, "segmentation") and index not in to_cut:
+            records[index] = _copied(box)
+    if not to_cut:
+        return {"size": entry.declared_size, "problem": None, "records": records}
+    try:
+        cutter = project.open(entry)
+    except PHOTO_ERRORS as error:
+        for index in to_cut:
+            records[index]["message"] = str(error)
+        return {"size": entry.declared_size, "problem": str(error), "records": records}
+    masks = encoder(*cutter.photo.size)
+    for index, subject in to_cut.items():
+        box, result = entry.boxes[index], _result_or_reason(cutter, subject)
+        # A box that a person drew is only a prompt, and strokes may reach beyond it.
+        is_given = not subject.strokes and box.extra is not None and subject.box == box.corners
+        corners = box.corners if is_given or isinstance(result, str) else _bounds(result)
+        records[index] = record_of(result, masks, index, box, corners)
+    return {"size": cutter.photo.size, "problem": None, "records": records}
+
+
+def _copied(box: Box) -> Record:
+    return {
+        "status": "ok",
+        "corners": box.corners,
+        "score": stored(box, "mask_score"),
+        "flags": stored(box, "flags") or [],
+        "area": stored(box, "area"),
+        "shape": stored(box, "segmentation"),
+    }
+
+
+def _result_or_reason(cutter: Cutter, subject: Subject) -> Result | str:
+    try:
+        return cutter.result(subject)
+    except ValueError as error:
+        return str(error)
+
+
+def _bounds(result: Result) -> Corners | None:
+    mask = result.window_mask
+    columns, rows = (np.flatnonzero(mask.any(axis=axis)).tolist() for axis in (0, 1))
+    left, top = result.window[:2]
+    return (left + columns[0], top + rows[0], left + columns[-1] + 1, top + rows[-1] + 1) if rows else None

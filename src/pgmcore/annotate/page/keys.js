@@ -1,0 +1,48 @@
+// Keyboard shortcuts: the action that each key runs, and the list shown on the page.
+
+const PLAIN = {
+  b: "box",
+  f: "object",
+  g: "background",
+  h: "pan",
+  v: "isolate",
+  n: "add",
+  "[": "smallerBrush",
+  "]": "largerBrush",
+  "+": "zoomIn",
+  "=": "zoomIn",
+  "-": "zoomOut",
+  0: "fit",
+  f2: "rename",
+  delete: "remove",
+  backspace: "remove",
+  escape: "cancel",
+  arrowleft: "previous",
+  arrowright: "next",
+  arrowup: "previousObject",
+  arrowdown: "nextObject",
+};
+
+const command = navigator.platform.startsWith("Mac") ? "⌘" : "Ctrl";
+
+export const SHORTCUTS = [
+  ["Previous, next photo", "←", "→"],
+  ["Previous, next object", "↑", "↓"],
+  ["Rename, delete", "F2", "Del"],
+  ["Undo", command, "Z"],
+  ["Redo", command, "Shift", "Z"],
+  ["Brush size", "[", "]"],
+  ["Paint the other kind", "Right drag"],
+  ["Zoom", "Wheel", "+", "−"],
+  ["Fit to window", "0"],
+  ["Pan", "Space", "Drag"],
+  ["Cancel a drag", "Esc"],
+];
+
+export function actionFor(event) {
+  const key = event.key.toLowerCase();
+  // Many layouts type [ and ] with AltGr, which arrives as Ctrl and Alt.
+  if (key === "[" || key === "]" || !(event.ctrlKey || event.metaKey || event.altKey)) return PLAIN[key];
+  if (event.altKey) return undefined;
+  return { z: event.shiftKey ? "redo" : "undo", y: "redo" }[key];
+}

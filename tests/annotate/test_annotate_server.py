@@ -1,0 +1,127 @@
+import asyncio
+import http.client
+import io
+import json
+from urllib.parse import urlsplit
+
+import pytest
+
+from annotate_page import running_server
+from box_samples import BOXES, csv_text, photo_of, write_photos
+from pgmcore.annotate.export import export_coco
+from pgmcore.annotate.project import open_masks, open_photos
+from pgmcore.annotate.prompts import PromptFile, Subject
+from pgmcore.cli import main
+
+OPTIONS = {"orient": True, "follow_links": False}
+
+
+@pytest.fixture(scope="module")
+def images(tmp_path_factory):
+    folder = write_photos(tmp_path_factory.mktemp("served") / "images")
+    photo_of([]).save(folder.parent / "private.png")
+    (folder / "link.png").symlink_to(folder.parent / "private.png")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def ask(images):
+    with running_server(images) as printed:
+        address = urlsplit(printed)
+        assert address.hostname == "127.0.0.1"
+
+        def ask(path, body=None, **headers):
+            connection = http.client.HTTPConnection(address.netloc, timeout=200)
+            target = path if path.startswith("/") else address.path + path
+            connection.request("GET" if body is None else "POST", target, body and json.dumps(body), headers)
+            response = connection.getresponse()
+            return response.status, response.read()
+
+        yield ask
+
+
+def test_the_token_is_needed(ask):
+    assert ask("")[0] == ask("api/photos/0/picture")[0] == 200
+    for path in ("/", "/main.js", "/api/photos/0/picture", "/wrong/api/photos/0/picture"):
+        assert ask(path)[0] == 403
+
+
+@pytest.mark.parametrize(
+    "headers", [{"Host": "other.test"}, {"Origin": "http://other.test"}, {"Origin": "null"}]
+)
+def test_other_hosts_and_origins_are_refused(ask, images, headers):
+    assert ask("api/photos/0/edit", {"object": "a", "box": [1, 2, 30, 40]}, **headers)[0] == 403
+    assert not (images / "pgmcore-prompts.jsonl").exists()
+
+
+def test_nothing_outside_the_folder_is_served(ask):
+    for path in ("../private.png", "..%2Fserver.py", "api/photos/3/picture", "api/photos/-1/picture"):
+        assert ask(path)[0] == 404
+    assert ask("api/photos/2/picture") == (400, b"link.png is a link to a file outside the image folder")
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"box": [1, 2, 3]},
+        {"box": [30, 2, 10, 40]},
+        {"box": [0, 0, float("nan"), 9]},
+        {"box": 4},
+        {"name": " "},
+        {"stroke": {"points": [], "foreground": True, "radius": 1}},
+        {"stroke": {"points": [[1e30, 0]], "foreground": True, "radius": 1}},
+        {"stroke": {"points": [[1, 1]]}},
+    ],
+)
+def test_a_bad_edit_is_refused_and_not_saved(ask, images, edit):
+    assert ask("api/photos/0/edit", {"object": "a"} | edit)[0] == 400
+    assert not (images / "pgmcore-prompts.jsonl").exists()
+
+
+def test_the_address_given_to_the_browser_works_once(images):
+    test_utils = pytest.importorskip("aiohttp.test_utils")
+    from pgmcore.annotate.server import create_app
+
+    async def statuses():
+        port = test_utils.unused_port()
+        app = create_app(open_photos(images, None, **OPTIONS), port, "token", "ticket")
+        async with test_utils.TestClient(test_utils.TestServer(app, port=port)) as client:
+            return [(await client.get("/ticket")).status for _ in range(2)]
+
+    assert asyncio.run(statuses()) == [200, 403]
+
+
+def test_a_line_torn_by_a_crash_loses_only_itself(tmp_path):
+    path = tmp_path / "prompts.jsonl"
+    PromptFile(path).edit("a.png", "first", Subject("cat"), {"box": [1, 2, 3, 4]})
+    path.write_text(path.read_text() + '\n{"photo":"a.pn')
+    PromptFile(path).edit("a.png", "second", Subject("dog"), {"box": [5, 6, 7, 8]})
+    subjects = PromptFile(path).histories["a.png"].replay({})
+    assert subjects == {"first": Subject("cat", (1, 2, 3, 4)), "second": Subject("dog", (5, 6, 7, 8))}
+
+
+@pytest.mark.parametrize("text", ['{"format": "pgmcore-prompts", "version": 2}', "my notes"])
+def test_another_version_or_file_is_never_appended_to(tmp_path, text):
+    (tmp_path / "prompts.jsonl").write_text(text)
+    with pytest.raises(ValueError, match="not a prompts file of version 1"):
+        PromptFile(tmp_path / "prompts.jsonl")
+
+
+@pytest.mark.parametrize("output", ["out.json", "out"])
+def test_failed_boxes_come_first_and_can_be_redrawn(tmp_path, images, output):
+    (tmp_path / "boxes.csv").write_text(csv_text().replace("40,10,120,90", "400,10,420,90"))
+    words = [tmp_path / "boxes.csv", "--images", images, "-o", tmp_path / output, "--classes", "dog"]
+    assert main(["masks", *map(str, words), "--workers", "1"]) == 3
+    project = open_masks(tmp_path / output, images, None, **OPTIONS)
+
+    def exported():
+        file = io.StringIO()
+        export_coco(file, project, [project.subjects(entry) for entry in project.dataset.entries])
+        content = json.loads(file.getvalue())
+        return {item["id"]: item["status"] for item in content["annotations"] + content["without_mask"]}
+
+    assert exported() == {1: "skipped", 2: "ok", 3: "failed"}
+    ((key, subject),) = project.subjects(project.photos[0]).items()
+    assert (project.photos[0].name, subject) == ("b.png", Subject("dog"))
+    project.prompts.edit("b.png", key, subject, {"box": BOXES[2][2]})
+    assert exported() == {1: "skipped", 2: "ok", 3: "ok"}
