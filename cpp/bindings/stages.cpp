@@ -57,6 +57,8 @@ py::dict trace(const Request& request, const Corners& box, const Settings& setti
                   "contacts"_a = to_array(ends).reshape({-1, 2}), "clamp"_a = to_array(labelling.clamp),
                   "unary"_a = to_array(labelling.unary), "probability"_a = to_array(labelling.probability),
                   "coarse"_a = to_array(coarse));
+  const std::vector<Cell>& seeds = partition.superpixels.seeds;
+  stages["seeds"] = py::array_t<int>({seeds.size(), size_t{2}}, &seeds.front().x);
   if (settings.learned) {
     stages["image_features"] = to_array(scene.image_features);
     stages["node_features"] = to_array(labelling.node_features);
@@ -86,6 +88,15 @@ py::tuple band_features(const std::array<Packed<uint8_t>, 3>& colours, const Pac
   return py::make_tuple(to_array(positions), to_array(features).reshape({-1, kEdgeFeatures}));
 }
 
+// Rows of sRGB in 0..255.
+py::array lab_rows(const Packed<float>& rgb) {
+  require(rgb.ndim() == 2 && rgb.shape(1) == 3 && rgb.size() < (int64_t{1} << 31),
+          "rgb must have shape (n, 3)");
+  auto planes = make_planes<float>(rgb.shape(0), 1);
+  for (py::ssize_t i = 0; i < rgb.size(); ++i) planes[i % 3][0][i / 3] = rgb.data()[i];
+  return stacked(PGM_DISPATCH(to_lab)(planes)).reshape({3, -1}).attr("T");
+}
+
 py::array doubled(const Packed<int8_t>& logits, int width, int height) {
   const Logits coarse = to_plane(logits);
   require((width + int64_t{1}) / 2 == coarse.width() && (height + int64_t{1}) / 2 == coarse.height(),
@@ -97,6 +108,7 @@ py::array doubled(const Packed<int8_t>& logits, int width, int height) {
 
 void bind_stages(py::module_& module) {
   module.def("network_inputs", &network_inputs);
+  module.def("to_lab", &lab_rows);
   module.def("trace", &trace);
   module.def("band_features", &band_features);
   module.def("double_logits", &doubled);

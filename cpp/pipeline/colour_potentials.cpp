@@ -75,11 +75,14 @@ void set_unary(Labelling& labelling, const Settings& settings, bool tune) {
   }
   const bool background_only = settings.background_start && labelling.mixtures[1].empty();
   if (!tune && !background_only) bandwidth[0] = bandwidth[1];
+  // Each kernel is a density, with the factor 1 / bandwidth. Without it the wider class swallows the other.
+  const float normaliser = std::log(bandwidth[1] / bandwidth[0]);
   for (int i = 0; i < labelling.size(); ++i) {
     const float from_background = divergence[0][i] / bandwidth[0];
     float& unary = labelling.unary[i];
-    unary = background_only ? unary_probability(from_background)
-                            : unary_probability(divergence[1][i] / bandwidth[1], from_background);
+    unary = background_only
+                ? unary_probability(from_background)
+                : unary_probability(divergence[1][i] / bandwidth[1] + normaliser, from_background);
     if (labelling.prior.empty()) continue;
     const float prior = std::clamp(labelling.prior[i], 0.05f, 0.95f);
     unary = unary * prior / (unary * prior + (1 - unary) * (1 - prior));

@@ -62,6 +62,8 @@ Tensor scene_features(const Scene& scene, const Partition& partition) {
   return features;
 }
 
+bool first_label(const float* features) { return features[kImageLogit] > 0 && !features[kOutside]; }
+
 void set_colour_features(const Regions& regions, const Mixtures& mixtures, Tensor& features) {
   const auto back = mixture_divergence(regions, mixtures[0]),
              front = mixture_divergence(regions, mixtures[1]);
@@ -151,9 +153,8 @@ void add_learned_features(Scene& scene, const Settings& settings, const Model& m
     Tensor& features = partition.node_features = scene_features(scene, partition);
     stopwatch.next(Stage::mixtures);
     for (const int label : {0, 1}) {
-      const auto members = nodes_where(features.rows(), [&](int i) {
-        return (features[i][kImageLogit] > 0 && !features[i][kOutside]) == label;
-      });
+      const auto members =
+          nodes_where(features.rows(), [&](int i) { return first_label(features[i]) == label; });
       fit_mixture(partition.regions, members, settings.components[label], partition.mixtures[label]);
     }
     set_colour_features(partition.regions, partition.mixtures, features);
@@ -177,12 +178,15 @@ void learned_potentials(Labelling& labelling, const Settings& settings, const Mo
       features[i][kPriorLogit] = squashed(log_odds(labelling.prior[i]), 1);
       features[i][kHasPrior] = 1;
     }
-    if (!given_colours) labelling.mixtures = partition.mixtures;
-  } else {
+    for (int i = 0; i < labelling.size(); ++i) labelling.labels[i] = first_label(features[i]);
+  }
+  if (round > 0 || given_colours) {
     stopwatch.next(Stage::mixtures);
     labelling.fit_mixtures(settings);
+    set_colour_features(partition.regions, labelling.mixtures, features);
+  } else {
+    labelling.mixtures = partition.mixtures;
   }
-  if (round > 0 || given_colours) set_colour_features(partition.regions, labelling.mixtures, features);
   stopwatch.next(Stage::unary);
   const Tensor logits =
       model.unary.run(features.copy(), {}, partition.regions.graph(), partition.mixing.data());

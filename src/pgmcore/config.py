@@ -107,7 +107,7 @@ class Config:
         """Heimowitz and Keller's method, with its vote of ten; keywords change single settings."""
         published = cls(
             potentials="colour",
-            superpixels=1000,
+            superpixels=300,
             votes=10,
             rounds=10,
             foreground_components=3,

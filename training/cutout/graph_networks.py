@@ -4,6 +4,7 @@ from collections import deque
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -47,7 +48,10 @@ def prompted_case(
     if vary:
         photo, box = unfamiliar(photo, box, rng)
     if prompt == "prior":
-        return photo, box, {"boxed": rng.random() < 0.3, "prior": rough_prior(photo.mask, box, rng)}
+        prior = rough_prior(photo.mask, box, rng)
+        guess = cv2.resize(prior, photo.mask.shape[::-1]) > 0.5
+        marks = corrections(photo.mask, guess, rng) if rng.random() < 0.2 else None
+        return photo, box, {"boxed": rng.random() < 0.3, "prior": prior, "marks": marks}
     if prompt == "corrected":
         return photo, box, {"marks": corrections(photo.mask, core.cut(photo.image, box).mask, rng)}
     return photo, box, {} if prompt == "box" else {"boxed": False, "marks": scribbles(photo.mask, rng)}

@@ -1,0 +1,41 @@
+"""`pgmcore eval`: error in the box and IoU over a labelled folder."""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+import numpy as np
+
+from pgmcore import Config, infer
+from pgmcore.evaluation import labelled_cases
+from pgmcore.weights import shipped_model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, help="holds images/, masks/ and boxes.csv (name,x0,y0,x1,y1)")
+    parser.add_argument("--paper", action="store_true", help="use the published method")
+    parser.add_argument("--json", action="store_true", help="print the means and every box's figures as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    config = Config.paper() if args.paper else None
+    shipped_model()  # loaded here, so that the first box's time is like the others'
+    rows = []
+    for case in labelled_cases(args.folder):
+        start = time.perf_counter()
+        result = infer(case.image, case.box, config=config)
+        mask = result.mask
+        elapsed = time.perf_counter() - start
+        error, iou = case.error_and_iou(mask)
+        rows.append(
+            {"name": case.name, "error": error, "iou": iou, "score": result.score, "ms": 1e3 * elapsed}
+        )
+    if not rows:
+        raise ValueError(f"{args.folder / 'boxes.csv'} lists no boxes")
+    error, iou, ms = np.mean([[row["error"], row["iou"], row["ms"]] for row in rows], axis=0).tolist()
+    if args.json:
+        print(json.dumps({"error": error, "iou": iou, "ms": ms, "boxes": rows}, indent=1))
+    else:
+        print(f"{len(rows)} boxes: error in the box {error:.2f}%, IoU {iou:.3f}, {ms:.1f} ms a box")
+    return 0

@@ -1,0 +1,70 @@
+import multiprocessing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scenes import BOX, PHOTO, TRUTH
+
+from pgmcore import Config, infer, infer_batch
+from pgmcore.engine import Engine
+from pgmcore.prompts import make_request
+
+BOXES = [BOX, (0, 0, 120, 180), None, (100, 60, 200, 150), (5, 5, 7, 7)]
+
+
+@pytest.mark.parametrize("threads", [1, 3, 12])
+def test_a_batch_is_its_single_calls_in_order(threads):
+    results = infer_batch([PHOTO] * 5, BOXES, prior=[None, None, TRUTH, None, None], threads=threads)
+    for result, box in zip(results, BOXES, strict=True):
+        expected = infer(PHOTO, box, prior=None if box else TRUTH)
+        np.testing.assert_array_equal(result.probability, expected.probability)
+
+
+@pytest.mark.parametrize("config", [Config(), Config.paper(votes=2)])
+def test_graphs_solved_in_step_as_for_a_gpu_give_the_same_results(config):
+    outcomes = Engine(config, 2, "cpu").run([make_request(PHOTO, box) for box in BOXES])
+    for outcome, box in zip(outcomes, BOXES, strict=True):
+        np.testing.assert_array_equal(
+            outcome.result.probability, infer(PHOTO, box, config=config).probability
+        )
+
+
+def test_a_bad_item_is_raised_with_its_index_or_returned_in_its_place(tmp_path):
+    images, boxes = [PHOTO, PHOTO, tmp_path / "missing.png"], [BOX, (9, 9, 1, 1), BOX]
+    with pytest.raises(ValueError, match="item 1"):
+        infer_batch(images, boxes)
+    good, inverted, missing = infer_batch(images, boxes, errors="return")
+    assert good.mask.any() and isinstance(inverted, ValueError) and isinstance(missing, FileNotFoundError)
+
+
+def test_lengths_must_agree():
+    assert infer_batch([], []) == []
+    with pytest.raises(ValueError, match="boxes must have one entry for each of the 2 images, got 1"):
+        infer_batch([PHOTO, PHOTO], [BOX])
+
+
+def area(_=None):
+    return int(infer(PHOTO, BOX, config=Config(votes=3), threads=2).mask.sum())
+
+
+def test_eight_python_threads_at_once():
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(area, range(32))) == {area()}
+
+
+def test_a_fork_during_a_call_leaves_the_child_working():
+    expected, stop = area(), threading.Event()
+
+    def keep_busy():
+        while not stop.is_set():
+            area()
+
+    busy = threading.Thread(target=keep_busy)
+    busy.start()
+    try:
+        with multiprocessing.get_context("fork").Pool(3) as pool:
+            assert pool.map_async(area, range(6)).get(300) == [expected] * 6
+    finally:
+        stop.set()
+        busy.join()
