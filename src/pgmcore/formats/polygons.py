@@ -5,6 +5,7 @@ bridge of zero width, walked once in each direction.
 """
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ _BRIDGE_CANDIDATES = 128
 def trace_outlines(mask: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
     """Return each closed boundary of the mask, round a part or a hole, as an (n, 2) array of x, y."""
     points, following = _edge_loops(mask)
-    return [_corners(points[loop]) for loop in _loops(following)]
+    return _corners(points, list(_loops(following)))
 
 
 def trace_polygons(mask: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
@@ -35,7 +36,7 @@ def trace_polygons(mask: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
         following += [following[hole], following[shore]]
         following[shore], following[hole] = len(following) - 2, len(following) - 1
     points = np.concatenate([points, points[copied]])
-    return [_corners(points[_walk(following, first)]) for first in outlines]
+    return _corners(points, [_walk(following, first) for first in outlines])
 
 
 def join_polygons(parts: list[NDArray[np.intp]]) -> NDArray[np.intp]:
@@ -44,7 +45,8 @@ def join_polygons(parts: list[NDArray[np.intp]]) -> NDArray[np.intp]:
     detours = []
     for part in others:
         main_step, part_step = (len(polygon) // _BRIDGE_CANDIDATES + 1 for polygon in (main, part))
-        distances = np.square(main[::main_step, None] - part[::part_step]).sum(axis=2)
+        dx, dy = (main[::main_step, axis, None] - part[::part_step, axis] for axis in (0, 1))
+        distances = dx * dx + dy * dy
         near_main, near_part = divmod(int(distances.argmin()), distances.shape[1])
         start = near_part * part_step
         detours.append((near_main * main_step, np.concatenate([part[start:], part[: start + 1]])))
@@ -88,7 +90,24 @@ def _walk(following: list[int], first: int) -> list[int]:
     return loop
 
 
-def _corners(loop: NDArray[np.intp]) -> NDArray[np.intp]:
-    loop = loop[(loop != np.roll(loop, 1, axis=0)).any(axis=1)]
-    heading = np.sign(np.roll(loop, -1, axis=0) - loop)
-    return loop[np.flatnonzero((heading != np.roll(heading, 1, axis=0)).any(axis=1))]
+def _corners(points: NDArray[np.intp], loops: list[list[int]]) -> list[NDArray[np.intp]]:
+    """Return the points at which each loop turns. All go at once, as a speckled mask has thousands."""
+    if not loops:
+        return []
+    path = points.take(np.fromiter(chain.from_iterable(loops), np.intp), axis=0)
+    places = path[:, 0] + 1j * path[:, 1]
+    owners = np.repeat(np.arange(len(loops)), [len(loop) for loop in loops])
+    moves = np.flatnonzero(places != places[_previous(owners)])
+    places, owners = places[moves], owners[moves]
+    previous = _previous(owners)
+    heading = np.sign(places - places[previous])
+    turns = np.sort(previous[heading != heading[previous]])
+    return np.split(path.take(moves[turns], axis=0), np.flatnonzero(np.diff(owners[turns])) + 1)
+
+
+def _previous(owners: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Return the index before each, where every stretch of equal owners is a closed loop."""
+    previous = np.arange(-1, len(owners) - 1)
+    lasts = np.flatnonzero(np.diff(owners, append=-1))
+    previous[np.concatenate([[0], lasts[:-1] + 1])] = lasts
+    return previous
