@@ -21,12 +21,12 @@ RECORDER = """() => {
   canvas.addEventListener("pointermove", (event) => {
     log.moves.push(...event.getCoalescedEvents().map((move) => move.timeStamp));
   });
-  // A message posted from an animation frame arrives once that frame has been rendered.
-  canvas.addEventListener("maskdrawn", ({ detail }) => requestAnimationFrame(() => {
+  // This event fires within an animation frame, so the message arrives once that frame has been rendered.
+  canvas.addEventListener("maskdrawn", ({ detail }) => {
     const channel = new MessageChannel();
     channel.port1.onmessage = () => log.masks.push([detail.pointerTime, performance.now()]);
     channel.port2.postMessage(null);
-  }));
+  });
 }"""
 
 ALL_PAINTED = "log.masks.at(-1)?.[0] >= log.moves.at(-1)"
@@ -69,4 +69,4 @@ def test_pointer_to_painted_mask(tmp_path, size, gesture):
     median, tail = np.percentile(delays, [50, 95])
     seconds = (moves[-1] - moves[0]) / 1000
     print(f"\n{size} {gesture}: median {median:.0f} ms, 95th percentile {tail:.0f} ms")
-    print(f"{MOVES / seconds:.0f} moves and {len(painted) / seconds:.0f} masks a second")
+    print(f"{MOVES / seconds:.0f} moves and {len(set(answered)) / seconds:.0f} masks a second")

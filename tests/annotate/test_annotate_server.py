@@ -4,15 +4,20 @@ import io
 import json
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
+from pycocotools import mask as coco_mask
 
 from annotate_page import running_server
-from box_samples import BOXES, csv_text, photo_of, write_photos
+from box_samples import BOXES, csv_text, overlap, photo_of, write_photos
+from pgmcore.annotate.cutter import Cutter
 from pgmcore.annotate.export import export_coco
 from pgmcore.annotate.project import open_masks, open_photos
-from pgmcore.annotate.prompts import PromptFile, Subject
+from pgmcore.annotate.prompts import PromptFile, Stroke, Subject
 from pgmcore.cli import main
+from pgmcore.files.images import Photo
 
+pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")
 OPTIONS = {"orient": True, "follow_links": False}
 
 
@@ -89,6 +94,19 @@ def test_the_address_given_to_the_browser_works_once(images):
             return [(await client.get("/ticket")).status for _ in range(2)]
 
     assert asyncio.run(statuses()) == [200, 403]
+
+
+def test_the_preview_of_a_large_photo_outlines_the_same_object():
+    box, size = (300, 100, 1800, 1600), (2000, 1700)
+    pixels = np.asarray(photo_of([(30, 10, 180, 160)], (200, 170)).resize(size))
+    cutter = Cutter(Photo(pixels))
+    subject = Subject("disc", box, (Stroke(((900, 800), (1200, 800)), False, 40),))
+    outlines = cutter.preview(subject, step=2)["outlines"]
+    assert outlines != cutter.shape(subject, step=2)["outlines"]
+    filled = [coco_mask.decode(rle) for rle in coco_mask.frPyObjects(outlines, *size[::-1])]
+    preview = np.logical_xor.reduce(filled)
+    assert overlap(preview, cutter.result(subject).mask) > 0.9
+    assert not preview[770:830, 900:1200].any()
 
 
 def test_a_line_torn_by_a_crash_loses_only_itself(tmp_path):

@@ -118,6 +118,12 @@ def test_text_files_may_have_a_bom_and_windows_line_ends(read):
     assert boxes_of(read("a.txt", windows(yolo_text("a.png").replace(".", ",")))) == clean
 
 
+def test_a_file_past_the_size_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr("pgmcore.formats.dataset.MAX_FILE_BYTES", 50)
+    with pytest.raises(ValueError, match="larger than the limit"):
+        read("a.csv", csv_text())
+
+
 def test_xml_entities_are_not_expanded(read):
     doctype = '<!DOCTYPE annotation [<!ENTITY kind "cat">]>'
     (entry,) = read("a.xml", doctype + voc_text("a.png").replace("cat", "&kind;")).entries

@@ -91,7 +91,7 @@ class Api:
         edit = await _edit_in(request)
         subject = edited(self._subject(entry, edit["object"]), edit)
         step = min(max(1, int(number(edit.get("step", 1)))), 64)
-        return web.json_response(await self._with_cutter(index, lambda cutter: cutter.shape(subject, step)))
+        return web.json_response(await self._with_cutter(index, lambda cutter: cutter.preview(subject, step)))
 
     async def _edit(self, request: web.Request) -> web.Response:
         _, entry = self._photo(request)

@@ -5,10 +5,9 @@ from dataclasses import replace
 from typing import IO
 
 import numpy as np
-from PIL import Image
 
 from pgmcore import Result
-from pgmcore.annotate.cutter import Cutter
+from pgmcore.annotate.cutter import Cutter, eight_bit_image
 from pgmcore.annotate.project import Project, failure, key_of, stored
 from pgmcore.annotate.prompts import Subject
 from pgmcore.batch.cutting import PHOTO_ERRORS, failed_entry, record_of
@@ -18,7 +17,6 @@ from pgmcore.formats.coco import PolygonEncoder, RleEncoder, write_coco
 from pgmcore.formats.dataset import Box, Corners, Entry, Outcome, Record
 from pgmcore.formats.reading import complete_ids
 from pgmcore.formats.writer import Encoder
-from pgmcore.pixels import to_rgb8
 
 # Browsers hold a whole picture in memory, and JPEG has a limit of its own.
 _MAX_SHOWN_SIDE = 8192
@@ -26,12 +24,9 @@ _MAX_SHOWN_SIDE = 8192
 
 def shown_picture(photo: Photo) -> tuple[bytes, str]:
     """Return the photo as the engine sees it, in a form that any browser shows, and its media type."""
-    transparent = photo.pixels.shape[2] in (2, 4)
-    image = Image.fromarray(to_rgb8(photo.pixels))
-    if transparent:
-        image.putalpha(Image.fromarray(to_rgb8(photo.pixels[..., -1])[..., 0]))
+    image = eight_bit_image(photo)
     image.thumbnail((_MAX_SHOWN_SIDE, _MAX_SHOWN_SIDE))
-    file, name = io.BytesIO(), "PNG" if transparent else "JPEG"
+    file, name = io.BytesIO(), "PNG" if image.mode == "RGBA" else "JPEG"
     encode_picture(file, np.asarray(image), name, photo.icc_profile)
     return file.getvalue(), f"image/{name.lower()}"
 
@@ -83,7 +78,7 @@ def _plan(
     for key, subject in current.items():
         if key not in before and subject.prompts:
             to_cut[len(boxes)] = subject
-            boxes.append(Box(subject.box, class_name=subject.name))
+            boxes.append(Box(None, class_name=subject.name))
     return boxes, to_cut
 
 
@@ -104,7 +99,7 @@ def _outcome(project: Project, entry: Entry, to_cut: dict[int, Subject], encoder
     for index, subject in to_cut.items():
         box, result = entry.boxes[index], _result_or_reason(cutter, subject)
         # A box that a person drew is only a prompt, and strokes may reach beyond it.
-        is_given = not subject.strokes and box.extra is not None and subject.box == box.corners
+        is_given = not subject.strokes and subject.box == box.corners
         corners = box.corners if is_given or isinstance(result, str) else _bounds(result)
         records[index] = record_of(result, masks, index, box, corners)
     return {"size": cutter.photo.size, "problem": None, "records": records}

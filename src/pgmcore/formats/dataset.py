@@ -11,6 +11,9 @@ from pgmcore.files.folder import ImageFolder
 Corners = tuple[float, float, float, float]
 Id = int | str
 
+# An annotation file is parsed in memory. COCO's training set is a tenth of this.
+MAX_FILE_BYTES = 4 << 30
+
 
 @dataclass(slots=True)
 class Box:
@@ -128,6 +131,8 @@ def declared_size(width: Any, height: Any) -> tuple[int, int] | None:
 
 
 def read_text(path: Path) -> str:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 30} GiB; split it")
     try:
         return path.read_text("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -2,6 +2,7 @@
 
 const GRIP = 7;
 const SHORTEST_DRAG = 4;
+const MAX_STROKE_POINTS = 20_000; // the server's limit
 
 // Returns which of the box's four numbers a drag from this position would move.
 export function grippedSides(box, view, position) {
@@ -38,7 +39,11 @@ export function strokeGesture(view, foreground, radiusOnStage) {
   let touchesPhoto = false;
   return (position) => {
     const point = view.toPhoto(position).map(Math.floor);
-    if (String(point) !== String(points.at(-1))) points.push(point);
+    // The newest point follows the pointer until it is far enough from the one before it.
+    const [before, newest] = points.slice(-2);
+    const isClose = newest && Math.hypot(newest[0] - before[0], newest[1] - before[1]) < Math.max(1, radius / 2);
+    if (isClose) points.pop();
+    if (points.length < MAX_STROKE_POINTS) points.push(point);
     touchesPhoto ||= point.every((value, axis) => value >= 0 && value < view.size[axis]);
     return touchesPhoto ? { stroke: { points: [...points], foreground, radius } } : null;
   };

@@ -30,10 +30,11 @@ let draft = null; // a new object, which is saved with its first prompt
 let tool = "box";
 let isolated = false;
 let spaceHeld = false;
-let drag = null; // { move, edit, shape }
+let drag = null; // { key, move, edit, shape, ... }
 let released = []; // drags that stay on show until the server has saved them
 let queue = Promise.resolve();
 let unfinished = 0;
+let frame = 0;
 
 const objects = () => (draft ? [...photo.objects, draft] : photo.objects);
 const active = () => objects().find(({ key }) => key === activeKey);
@@ -41,7 +42,13 @@ const brushRadius = () => byId("brush").valueAsNumber;
 
 // Showing
 
+// However many changes arrive, the canvas is drawn once a frame.
 function paint() {
+  frame ||= requestAnimationFrame(paintNow);
+}
+
+function paintNow() {
+  frame = 0;
   const shown = objects().map((object) => {
     const drags = [...released, drag].filter((each) => each?.edit && each.key === object.key);
     return drags.reduce((sofar, { edit, shape }) => {
@@ -50,6 +57,7 @@ function paint() {
     }, object);
   });
   painter.paint(shown, shown[objects().indexOf(active())], isolated);
+  if (drag?.shape) canvas.dispatchEvent(new CustomEvent("maskdrawn", { detail: { pointerTime: drag.shapeTime } }));
 }
 
 function showView() {
@@ -249,9 +257,8 @@ function moveDrag(event) {
     if (drag !== current) return;
     const shape = await (await request(`photos/${photo.index}/preview`, body)).json();
     if (drag !== current) return;
-    current.shape = shape;
+    Object.assign(current, { shape, shapeTime: event.timeStamp });
     paint();
-    canvas.dispatchEvent(new CustomEvent("maskdrawn", { detail: { pointerTime: event.timeStamp } }));
   }).catch(showError);
   paint();
 }
@@ -332,7 +339,8 @@ function listen() {
   addEventListener("beforeunload", (event) => unfinished && event.preventDefault());
   addEventListener("hashchange", () => open(indexInAddress()));
   canvas.addEventListener("pointerdown", startDrag);
-  canvas.addEventListener("pointermove", moveDrag);
+  // Browsers hold pointermove back until the next frame, by when the mask could be ready.
+  canvas.addEventListener("onpointerrawupdate" in canvas ? "pointerrawupdate" : "pointermove", moveDrag);
   canvas.addEventListener("pointerup", endDrag);
   canvas.addEventListener("pointercancel", () => run("cancel"));
   canvas.addEventListener("pointerleave", () => (byId("cursor").hidden = true));

@@ -44,8 +44,8 @@ export class Painter {
     if (isolated && active.outlines.length) {
       this.#isolate(active);
     } else {
-      objects.forEach((object, index) => object !== active && this.#mask(object, objectColour(index), 0.16, 1));
-      this.#mask(active, colour, 0.34, 2);
+      objects.forEach((object, index) => object !== active && this.#mask(object, objectColour(index), 0.16));
+      this.#mask(active, colour, 0.38);
       active.strokes.forEach((stroke) => this.#stroke(stroke));
     }
     if (active.box) this.#box(active.box, colour);
@@ -66,11 +66,12 @@ export class Painter {
     context.transform(view.scale, 0, 0, view.scale, view.x, view.y);
   }
 
-  #mask({ outlines }, colour, opacity, lineWidth) {
+  #mask({ outlines }, colour, opacity) {
     const { context } = this;
-    Object.assign(context, { fillStyle: colour, strokeStyle: colour, globalAlpha: opacity, lineJoin: "bevel" });
+    Object.assign(context, { fillStyle: colour, strokeStyle: colour, globalAlpha: opacity });
     context.fill(pathOf(outlines), "evenodd");
-    Object.assign(context, { globalAlpha: 1, lineWidth: lineWidth / this.view.scale });
+    // Lines up to one screen pixel wide are drawn many times faster than wider ones.
+    Object.assign(context, { globalAlpha: 1, lineWidth: 0.99 / (this.view.scale * devicePixelRatio) });
     context.stroke(pathOf(outlines));
   }
 
