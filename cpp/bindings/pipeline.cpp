@@ -68,19 +68,27 @@ Request make_request(const py::array& image, float white, const std::optional<Co
 
 Settings make_settings(bool learned, int superpixels, int votes, int rounds, std::array<int, 2> components,
                        const std::string& solver, float unary_weight, int max_steps, float tol,
-                       bool refine_edges, uint32_t seed, int neighbours, int ring, bool repulsion,
-                       bool adjacent_bandwidth, bool auto_tune, bool background_start) {
+                       bool refine_edges, bool multiscale, uint32_t seed, int neighbours, int ring,
+                       bool repulsion, bool adjacent_bandwidth, bool auto_tune, bool background_start) {
   require(superpixels > 0 && votes > 0 && rounds > 0 && neighbours > 0 && ring > 0 && ring <= 1000 &&
               max_steps >= 0 && std::ranges::min(components) > 0 &&
               std::ranges::max(components) <= kMaxComponents && unary_weight >= 0 && unary_weight <= 1e4f,
           "a setting is out of range");
-  return {learned,      superpixels,
-          votes,        rounds,
-          components,   {solver_named(solver), unary_weight, max_steps, tol},
-          refine_edges, seed,
-          neighbours,   ring,
-          repulsion,    adjacent_bandwidth,
-          auto_tune,    background_start};
+  return {learned,
+          superpixels,
+          votes,
+          rounds,
+          components,
+          {solver_named(solver), unary_weight, max_steps, tol},
+          refine_edges,
+          multiscale,
+          seed,
+          neighbours,
+          ring,
+          repulsion,
+          adjacent_bandwidth,
+          auto_tune,
+          background_start};
 }
 
 Network make_network(const Packed<int32_t>& steps, const Packed<float>& weights,
@@ -176,8 +184,9 @@ void bind_pipeline(py::module_& module) {
            "memory"_a = py::none());
   py::class_<Settings>(module, "Settings")
       .def(py::init(&make_settings), "learned"_a, "superpixels"_a, "votes"_a, "rounds"_a, "components"_a,
-           "solver"_a, "unary_weight"_a, "max_steps"_a, "tol"_a, "refine_edges"_a, "seed"_a, "neighbours"_a,
-           "ring"_a, "repulsion"_a, "adjacent_bandwidth"_a, "auto_tune"_a, "background_start"_a);
+           "solver"_a, "unary_weight"_a, "max_steps"_a, "tol"_a, "refine_edges"_a, "multiscale"_a, "seed"_a,
+           "neighbours"_a, "ring"_a, "repulsion"_a, "adjacent_bandwidth"_a, "auto_tune"_a,
+           "background_start"_a);
   py::class_<Model>(module, "Model").def(py::init([](const py::dict& networks) {
     const auto network = [&](const char* name) {
       return std::apply(make_network,

@@ -82,6 +82,16 @@ Labelling::Labelling(const Scene& scene, const Partition& partition, const Promp
   if (prompt.prior.data) prior = prior_at_nodes(prompt.prior, image, frame, partition);
 }
 
+void Labelling::inherit(const Labelling& coarser) {
+  const Plane<float> marginals = paint(coarser.partition.superpixels, coarser.probability);
+  const int32_t* label = partition.superpixels.labels.data();
+  coarse.assign(size(), 0);
+  for (size_t i = 0; i < marginals.size(); ++i) coarse[label[i]] += marginals.data()[i];
+  // A certain marginal would cut the node off from the other label for good.
+  for (int i = 0; i < size(); ++i)
+    coarse[i] = std::clamp(coarse[i] / partition.regions.places[i].cells, 0.1f, 0.9f);
+}
+
 void Labelling::fit_mixtures(const Settings& settings) {
   for (const int label : {0, 1}) {
     if (!prompt.refit && !prompt.mixtures[label].empty()) continue;

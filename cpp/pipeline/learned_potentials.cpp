@@ -35,6 +35,48 @@ void sample_bilinear(const Tensor& map, float x, float y, float* __restrict valu
   }
 }
 
+// What the image network says, on average, of the regions of each region's colour; and how well that agrees
+// with it over the whole frame. A histogram in Lab, read and written trilinearly.
+void add_colour_votes(const Regions& regions, Tensor& features) {
+  constexpr int kBins = 16;
+  constexpr float kBinsPerUnit[] = {0.125f, 0.16f, 0.16f}, kBinOfZero[] = {0, 7.5f, 7.5f};
+  struct Bin {
+    float votes, cells;
+  };
+  Plane<Bin> histogram(kBins * kBins * kBins, 1, {});
+  const auto for_corners = [&](int node, const auto& visit) {
+    int first = 0;
+    float share[3];
+    for (int c = 0; c < 3; ++c) {
+      const float at =
+          std::clamp(regions.gaussians[node].mean[c] * kBinsPerUnit[c] + kBinOfZero[c], 0.f, kBins - 1.001f);
+      first = first * kBins + int(at), share[c] = at - int(at);
+    }
+    for (int corner = 0; corner < 8; ++corner) {
+      const auto weight = [&](int c) { return corner >> c & 1 ? share[c] : 1 - share[c]; };
+      visit(histogram[0][first + (corner & 1) * kBins * kBins + (corner >> 1 & 1) * kBins + (corner >> 2)],
+            weight(0) * weight(1) * weight(2));
+    }
+  };
+  const auto vote = [&](int node) {
+    return features[node][kOutside] ? -1 : squashed(features[node][kImageLogit], 0.4f);
+  };
+  for (int i = 0; i < regions.size(); ++i) {
+    const float cells = regions.places[i].cells, votes = cells * vote(i);
+    for_corners(i, [&](Bin& bin, float weight) { bin.votes += weight * votes, bin.cells += weight * cells; });
+  }
+  float agreement = 0, area = 0;
+  for (int i = 0; i < regions.size(); ++i) {
+    float votes = 0, cells = 20;
+    for_corners(
+        i, [&](const Bin& bin, float weight) { votes += weight * bin.votes, cells += weight * bin.cells; });
+    features[i][kColourVote] = votes / cells;
+    agreement += regions.places[i].cells * votes / cells * (vote(i) > 0 ? 1 : -1),
+        area += regions.places[i].cells;
+  }
+  for (int i = 0; i < regions.size(); ++i) features[i][kColourTrust] = 4 * (agreement / area - 0.5f);
+}
+
 Tensor scene_features(const Scene& scene, const Partition& partition) {
   const Regions& regions = partition.regions;
   const Frame& frame = scene.frame;
@@ -46,12 +88,10 @@ Tensor scene_features(const Scene& scene, const Partition& partition) {
   std::fill_n(features.data(), features.size(), 0.f);
   for (int i = 0; i < regions.size(); ++i) {
     const Region& place = regions.places[i];
-    const auto& [mean, covariance] = regions.gaussians[i];
+    const auto& covariance = regions.gaussians[i].covariance;
     float* row = features[i];
     sample_bilinear(map, place.x * shrink, place.y * shrink, row);
     row[kImageLogit] *= kLogitFeatureScale;
-    row[kLightness] = mean[0] / 50 - 1;
-    row[kChroma] = std::sqrt(mean[1] * mean[1] + mean[2] * mean[2]) / 40;
     row[kTexture] = squashed(covariance[0][0] + covariance[1][1] + covariance[2][2] - 3, 30);
     row[kSize] = squashed(place.cells * nodes_per_cell, 1);
     row[kFromCentre] =
@@ -59,6 +99,7 @@ Tensor scene_features(const Scene& scene, const Partition& partition) {
     row[kOutside] = i >= partition.superpixels.inside;
     row[kWholeImage] = frame.box == frame.window;
   }
+  add_colour_votes(regions, features);
   return features;
 }
 

@@ -10,8 +10,8 @@ inline constexpr int kImageChannels = 16;  // The image network's logit, then it
 // The scene fills the columns up to kPrior once; the rest follow the prompt and are zero without one.
 enum NodeFeature {
   kImageLogit,
-  kLightness = kImageChannels,
-  kChroma,
+  kColourVote = kImageChannels,
+  kColourTrust,
   kTexture,
   kSize,
   kFromCentre,

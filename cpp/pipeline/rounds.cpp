@@ -8,14 +8,33 @@
 namespace pgm {
 namespace {
 
-MarginalProblem start_from_unary(Labelling& labelling, bool learned) {
+MarginalProblem problem_of(Labelling& labelling, const Settings& settings) {
   labelling.probability = labelling.unary;
+  // Graph matching starts from uniform marginals. The networks were trained to start from their own.
+  if (!settings.learned && settings.solver.max_steps > 0) std::ranges::fill(labelling.probability, 0.5f);
   return {labelling.partition.regions.graph(),
-          (learned ? labelling.partition.same : labelling.same).data(),
+          (settings.learned ? labelling.partition.same : labelling.same).data(),
           labelling.differ.empty() ? nullptr : labelling.differ.data(),
           labelling.unary.data(),
           labelling.clamp.data(),
           labelling.probability.data()};
+}
+
+// Eq. 20: a pair's probability of sharing a label, times both coarse marginals of that label.
+void weight_by_coarse_scale(Labelling& labelling, MarginalProblem& problem) {
+  if (labelling.coarse.empty()) return;
+  const Graph& graph = problem.graph;
+  auto& [back, front] = labelling.same_by_label;
+  back.resize(graph.entries()), front.resize(graph.entries());
+  for (int i = 0; i < graph.nodes; ++i) {
+    for (int entry = graph.row_start[i]; entry < graph.row_start[i + 1]; ++entry) {
+      const float here = labelling.coarse[i], there = labelling.coarse[graph.neighbour[entry]];
+      front[entry] = problem.same[entry] * here * there,
+      back[entry] = problem.same[entry] * (1 - here) * (1 - there);
+    }
+  }
+  problem.same = front.data(), problem.same_background = back.data(),
+  problem.differ_background = problem.differ;
 }
 
 // Returns whether no label changed.
@@ -59,10 +78,11 @@ void run_rounds(std::vector<Labelling*> labellings, const Engine& engine) {
         learned_potentials(*labellings[i], settings, engine.model, round);
       else
         weights[i] = colour_potentials(*labellings[i], settings, round);
-      problems[i] = start_from_unary(*labellings[i], settings.learned);
+      problems[i] = problem_of(*labellings[i], settings);
     });
     Stopwatch stopwatch(Stage::pairwise);
     if (!settings.learned) pairwise_weights(weights, engine.device, engine.threads);
+    for (size_t i = 0; i < problems.size(); ++i) weight_by_coarse_scale(*labellings[i], problems[i]);
     stopwatch.next(Stage::solver);
     marginals(problems, settings.solver, engine.device, engine.threads);
     std::erase_if(labellings, [&](Labelling* labelling) { return relabel(*labelling) && round > 0; });

@@ -43,7 +43,8 @@ Plane<uint8_t> gradient_of(const ImageView& image) {
 
 Scene build_scene(const ImageView& image, const Frame& frame, const Settings& settings, const Model& model,
                   int threads) {
-  Scene scene{frame, nullptr, std::vector<Partition>(settings.votes), false, {}, {}};
+  const int partitions = settings.votes + settings.multiscale;
+  Scene scene{frame, nullptr, std::vector<Partition>(partitions), false, {}, {}};
   Planes<float> rgb, lab;
   Plane<uint8_t> gradient;
   Plane<float> opacity;
@@ -59,15 +60,16 @@ Scene build_scene(const ImageView& image, const Frame& frame, const Settings& se
       opacity = PGM_DISPATCH(resample_bytes)(full, full.width(), full.height(), frame.width, frame.height);
     }
   }
-  parallel_for(settings.votes + settings.learned, threads, [&](int task) {
-    if (task == settings.votes) {
+  parallel_for(partitions + settings.learned, threads, [&](int task) {
+    if (task == partitions) {
       const Stopwatch stopwatch(Stage::image_network);
       scene.image_features = model.image.run(colour_input(frame, rgb), place_input(frame));
       return;
     }
     Partition& partition = scene.partitions[task];
     Stopwatch stopwatch(Stage::superpixels);
-    partition.superpixels = watershed(gradient, frame.grid_box(), settings.superpixels, settings.seed + task);
+    const int count = task < settings.votes ? settings.superpixels : (settings.superpixels + 3) / 4;
+    partition.superpixels = watershed(gradient, frame.grid_box(), count, settings.seed + task);
     stopwatch.next(Stage::gaussians);
     partition.regions = describe_regions(partition.superpixels, lab, gradient);
     if (opacity.size()) partition.transparent = transparent_nodes(partition, opacity);

@@ -26,7 +26,7 @@ struct Partition {
 struct Scene {
   Frame frame;
   std::shared_ptr<const Pyramid> pyramid;  // Null if the scene serves only to find a box.
-  std::vector<Partition> partitions;       // One for each vote.
+  std::vector<Partition> partitions;       // One for each vote, then the coarse one if there are two scales.
   bool flat;                               // The box and its surroundings are all one colour.
 
   // With learned potentials only.

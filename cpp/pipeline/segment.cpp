@@ -12,6 +12,7 @@ struct Pass {
   Box box;
   std::shared_ptr<const Scene>& scene;
   std::vector<Labelling> labellings{};
+  std::optional<Labelling> coarse{};
 };
 
 void label(std::span<Pass> passes, const Engine& engine, bool keep_pixels) {
@@ -33,16 +34,26 @@ void label(std::span<Pass> passes, const Engine& engine, bool keep_pixels) {
   }
   complete_scenes(scenes, engine);
 
-  std::vector<Labelling*> labellings;
+  std::vector<Labelling*> at_coarse_scale, at_fine_scale;
   for (Pass& pass : passes) {
     if (pass.box.empty()) continue;
-    pass.labellings.reserve(pass.scene->partitions.size());
-    for (const Partition& partition : pass.scene->partitions) {
-      labellings.push_back(
-          &pass.labellings.emplace_back(*pass.scene, partition, pass.job.prompt, pass.job.image.bounds()));
+    for (int vote = 0; vote < std::ssize(pass.scene->partitions); ++vote) {
+      Labelling labelling(*pass.scene, pass.scene->partitions[vote], pass.job.prompt,
+                          pass.job.image.bounds());
+      if (vote < engine.settings.votes)
+        pass.labellings.push_back(std::move(labelling));
+      else
+        at_coarse_scale.push_back(&pass.coarse.emplace(std::move(labelling)));
     }
   }
-  run_rounds(std::move(labellings), engine);
+  run_rounds(std::move(at_coarse_scale), engine);
+  for (Pass& pass : passes) {
+    for (Labelling& labelling : pass.labellings) {
+      if (pass.coarse) labelling.inherit(*pass.coarse);
+      at_fine_scale.push_back(&labelling);
+    }
+  }
+  run_rounds(std::move(at_fine_scale), engine);
 }
 
 }  // namespace

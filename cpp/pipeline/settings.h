@@ -11,7 +11,7 @@ struct Settings {
   int superpixels, votes, rounds;
   std::array<int, 2> components;  // Background, foreground.
   SolverOptions solver;
-  bool refine_edges;
+  bool refine_edges, multiscale;
   uint32_t seed;
   // For the colour potentials only.
   int neighbours, ring;

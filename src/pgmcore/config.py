@@ -54,6 +54,9 @@ class Config:
         The solver stops after `max_steps` steps, or when no probability moves by `tol`.
     refine_edges : bool
         Decide the pixels along the edge at full size. Otherwise the mask follows the superpixels.
+    multiscale : bool
+        Label a partition of a quarter as many superpixels first, and weight each pair by its marginals
+        (Eq. 19-20).
     seed : int
         Of the partitions.
     neighbors : int
@@ -81,6 +84,7 @@ class Config:
     max_steps: int = 8
     tol: float = 0.0
     refine_edges: bool = True
+    multiscale: bool = False
     seed: int = 0
     neighbors: int = 4
     ring: int = 10
@@ -120,6 +124,11 @@ class Config:
         )
         return replace(published, **changes)
 
+    @classmethod
+    def paper_automatic(cls, **changes: Any) -> "Config":
+        """The paper's settings for `automatic.LocationPrior.segment` (IV-B)."""
+        return replace(cls.paper(background_components=5, neighbors=8), **changes)
+
 
 @functools.lru_cache(maxsize=64)
 def core_settings(config: Config) -> _core.Settings:
@@ -134,6 +143,7 @@ def core_settings(config: Config) -> _core.Settings:
         max_steps=config.max_steps,
         tol=config.tol,
         refine_edges=config.refine_edges,
+        multiscale=config.multiscale,
         seed=config.seed,
         neighbours=config.neighbors,
         ring=config.ring,

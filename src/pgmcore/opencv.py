@@ -12,7 +12,7 @@ from pgmcore.config import Config
 from pgmcore.engine import Engine
 from pgmcore.opencv_models import MODEL_SHAPE, mixture_from_model, model_from_mixture
 from pgmcore.pixels import checked_pixels
-from pgmcore.prompts import Box, checked_box
+from pgmcore.prompts import Box, bounding_box, checked_box
 
 try:
     from cv2 import error as _OpenCVError
@@ -67,11 +67,6 @@ def _box_of_rect(rect: Any, shape: tuple[int, ...]) -> Box:
         raise error(f"rect {(x, y, width, height)} holds no pixel of the image", _FAILED_ASSERTION) from None
 
 
-def _bounds(region: Array) -> Box | None:
-    columns, rows = (np.flatnonzero(region.any(axis)) for axis in (0, 1))
-    return (int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1) if len(rows) else None
-
-
 def _area(box: Box) -> int:
     return (box[2] - box[0]) * (box[3] - box[1])
 
@@ -81,7 +76,7 @@ def _prompt_of(labels: Array, box: Box) -> dict[str, Any]:
     marks = np.subtract(labels == GC_FGD, labels == GC_BGD, dtype=np.int8, order="C")
     strokes = {"marks": marks, "marked_area": box}
     likely = labels & 1
-    near = _bounds(likely)
+    near = bounding_box(likely)
     bounded = _area(box) < labels.size
     if near is None or (bounded and _area(box) < 3 * _area(near)):
         return {"box": box, **strokes}
@@ -158,7 +153,7 @@ def grabCut(
             raise error(f"mask must hold values 0 to 3, got {labels.max()}")
         if starts and not (labels & 1).any():
             raise error("mask marks no foreground, certain or probable", _FAILED_ASSERTION)
-        box = _bounds(labels)
+        box = bounding_box(labels)
         if box is None:
             return mask, *models
         prompt = _prompt_of(labels, box)

@@ -32,7 +32,7 @@ def checked_pixels(image: NDArray[Any]) -> tuple[NDArray[Any], float]:
     slack = 0.5 if is_float else 0.0
     whites = (1.0, 255.0, 4095.0, 65535.0)[0 if is_float else 1 :]
     white = next((white for white in whites if high <= white * (1 + slack)), None)
-    if white is None or low < -slack * white:
+    if white is None or low < -slack * abs(high):
         raise ValueError(f"image values must lie in 0..1, 0..255 or 0..65535, got {low:g}..{high:g}")
     return np.require(image, np.float32 if is_float else np.uint16, "A"), white
 

@@ -65,6 +65,11 @@ def checked_box(box: BoxLike, shape: Sequence[int]) -> Box:
     raise ValueError(f"box ({x0:g}, {y0:g}, {x1:g}, {y1:g}) {problem}")
 
 
+def bounding_box(region: NDArray[Any]) -> Box | None:
+    columns, rows = (np.flatnonzero(region.any(axis)) for axis in (0, 1))
+    return (int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1) if len(rows) else None
+
+
 def checked_stroke(points: ArrayLike, foreground: bool, radius: float) -> Stroke:
     path = np.array(points, np.float64, ndmin=2)
     if path.ndim != 2 or path.shape[1] != 2 or len(path) == 0:

@@ -35,7 +35,9 @@ def test_a_box_gives_the_object(simd_level, config):
         Config.paper(solver="maxflow", votes=2),
         Config.paper(start="background"),
         Config.paper(bandwidth="adjacent", repulsion=False, auto_tune=False, refine_edges=True),
+        Config.paper(multiscale=True),
         Config(votes=3, rounds=3),
+        Config(multiscale=True),
     ],
 )
 def test_other_settings_find_it_too(config):
@@ -222,7 +224,7 @@ def test_importing_loads_no_heavy_library():
 
 @pytest.mark.gpu
 @both_methods
-def test_the_gpu_gives_the_cpu_mask(config):
+def test_the_gpu_gives_the_cpu_mask(gpu, config):
     results = pgmcore.infer_batch([PHOTO] * 3, [BOX, None, (0, 0, 240, 180)], config=config, device="cuda")
     for result, box in zip(results, [BOX, None, (0, 0, 240, 180)], strict=True):
         assert iou(result.mask, infer(PHOTO, box, config=config).mask) > 0.995

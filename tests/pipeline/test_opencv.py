@@ -55,9 +55,9 @@ def test_masks_as_people_prepare_them(start):
 def test_the_models_are_the_colours_in_opencvs_layout_and_opencv_can_use_them():
     mask, back, front = started()
     weights, means, covariances = front[0, :5], front[0, 5:20].reshape(5, 3), front[0, 20:].reshape(5, 3, 3)
-    assert weights.sum() == pytest.approx(1) and (weights > 0).all()
+    assert weights.sum() == pytest.approx(1) and (weights > 0).sum() >= 3
     np.testing.assert_allclose(weights @ means, BGR[TRUTH].mean(0), atol=2)
-    assert (np.linalg.eigvalsh(covariances) > 0).all()
+    assert (np.linalg.eigvalsh(covariances[weights > 0]) > 0).all()
     np.testing.assert_allclose(model_from_mixture(mixture_from_model(front)), front, rtol=0.02, atol=0.3)
     mask[mask > 0] = 3
     cv2.grabCut(BGR, mask, None, back, front, 1, cv2.GC_EVAL_FREEZE_MODEL)

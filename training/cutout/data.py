@@ -203,6 +203,6 @@ def unfamiliar(photo: Photo, box: Box, rng: Generator) -> tuple[Photo, Box]:
     choice = rng.random()
     if choice < 0.25:
         image, mask, (y0, y1) = cv2.flip(image, 0), cv2.flip(mask, 0), (len(mask) - y1, len(mask) - y0)
-    elif choice < 0.6:
+    elif choice < 0.8:
         image, mask, (x0, y0, x1, y1) = cv2.transpose(image), cv2.transpose(mask), (y0, x0, y1, x1)
     return Photo(image, mask, photo.salient), (x0, y0, x1, y1)

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from pgmcore.files.atomic import atomic_write
 
-REPORT_EVERY = 250
+REPORTS = 24
 
 
 def fit(
@@ -45,7 +45,7 @@ def fit(
         nn.utils.clip_grad_norm_(model.parameters(), 2.0, foreach=True)
         optimiser.step()
         losses.append(loss.item())
-        if (step + 1) % REPORT_EVERY == 0 or step + 1 == steps:
+        if (step + 1) % max(steps // REPORTS, 100) == 0 or step + 1 == steps:
             model.eval()
             with torch.no_grad():
                 progress = f"{checkpoint.stem} {step + 1}/{steps} {time.process_time() / 60:.1f} min"

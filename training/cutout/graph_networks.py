@@ -13,7 +13,8 @@ from torch.nn import functional as F
 
 from pgmcore import Config
 
-from .data import Box, Photo, mask_on_grid, random_case, unfamiliar
+from .composites import composite
+from .data import Box, Photo, add_neighbour, box_around, mask_on_grid, random_case, unfamiliar
 from .fitting import fit
 from .image_network import SIDE
 from .networks import Core, UnaryNetwork
@@ -35,6 +36,20 @@ class Graph(NamedTuple):
     area: Tensor
 
 
+def harder(photo: Photo, box: Box, photos: list[Photo], prompt: str, rng: Generator) -> tuple[Photo, Box]:
+    if prompt == "corrected" and rng.random() < 0.35:
+        # The box holds a second object, which the strokes must keep or remove.
+        crowded = add_neighbour(photo, photos[rng.integers(len(photos))], rng)
+        both = np.maximum(photo.mask, (crowded.image != photo.image).any(2) * np.uint8(255))
+        photo = Photo(crowded.image, crowded.mask if rng.random() < 0.75 else both, photo.salient)
+        box = box_around(both, "padded", rng)
+    elif prompt == "box" and rng.random() < 0.1:
+        drawn = composite(photos, rng.uniform(0, 1), rng)
+        if np.count_nonzero(drawn.mask > 127) >= 30:
+            photo, box = drawn, box_around(drawn.mask, "loose", rng)
+    return unfamiliar(photo, box, rng)
+
+
 def prompted_case(
     core: Core, photos: list[Photo], prompt: str, rng: Generator, vary: bool
 ) -> tuple[Photo, Box, dict[str, Any]]:
@@ -46,7 +61,7 @@ def prompted_case(
     }.get(prompt)
     photo, box = random_case(photos, rng, kind, marked=prompt == "overview")
     if vary:
-        photo, box = unfamiliar(photo, box, rng)
+        photo, box = harder(photo, box, photos, prompt, rng)
     if prompt == "prior":
         prior = rough_prior(photo.mask, box, rng)
         guess = cv2.resize(prior, photo.mask.shape[::-1]) > 0.5

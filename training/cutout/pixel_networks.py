@@ -12,35 +12,14 @@ from torch.nn import functional as F
 
 from pgmcore import _core
 
-from .data import Array, Photo, blend, box_around, random_case, recolour, unfamiliar
+from .composites import composite
+from .data import Array, Photo, box_around, random_case, unfamiliar
 from .fitting import fit
 from .networks import Core
 from .prompts import rough_prior
 
 PIXELS_PER_PHOTO = 1200
 Rows = tuple[Array, Array, Array]  # features, the logit before, the truth
-
-
-def composite(photos: list[Photo], softness: float, rng: Generator) -> Photo:
-    """One photo's outline, blurred, between the contents of two others. Its mask is the exact alpha."""
-    shape, *fills = (photos[index] for index in rng.integers(len(photos), size=3))
-    scale = rng.uniform(0.8, 1.6)
-    smooth = cv2.GaussianBlur(cv2.resize(shape.mask, None, fx=2 * scale, fy=2 * scale), (0, 0), 1.5 * scale)
-    size = (smooth.shape[1] // 2, smooth.shape[0] // 2)
-    alpha = cv2.resize((smooth > 127) * np.uint8(255), size, interpolation=cv2.INTER_AREA)
-    if softness:
-        alpha = cv2.GaussianBlur(alpha, (0, 0), softness)
-    layers = []
-    for fill in fills:
-        zoom = rng.choice([1.0, 0.5, 0.2, 0.02])
-        height, width = (max(1, int(zoom * side)) for side in fill.mask.shape)
-        top, left = (
-            rng.integers(side - part + 1) for side, part in zip(fill.mask.shape, (height, width), strict=True)
-        )
-        layer = recolour(cv2.resize(fill.image[top : top + height, left : left + width], size), rng)
-        noise = rng.choice([0, 2, 6]) * rng.standard_normal(layer.shape, np.float32)
-        layers.append((layer + noise).clip(0, 255).astype(np.uint8))
-    return Photo(blend(layers[0], layers[1], alpha), alpha, True)
 
 
 def enlarged(photo: Photo, scale: float) -> Photo:

@@ -51,6 +51,7 @@ class Settings:
         max_steps: int,
         tol: float,
         refine_edges: bool,
+        multiscale: bool,
         seed: int,
         neighbours: int,
         ring: int,
