@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="needs the data sets in ../shared/data")
+
 # A child starts with its parent's peak memory, so a small process does the measuring.
 PEAK_MEMORY = """
 import resource, subprocess, sys
@@ -18,12 +21,12 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def write_job(folder, data, sets, count=None):
+def write_job(folder, sets, count=None):
     """Write `count` boxes, each on a photo of its own, by going round the sets."""
     samples = []
     for name in sets:
-        photos = {path.stem: path for path in (data / name / "images").iterdir()}
-        with (data / name / "boxes.csv").open() as file:
+        photos = {path.stem: path for path in (DATA / name / "images").iterdir()}
+        with (DATA / name / "boxes.csv").open() as file:
             samples += [(photos[stem], box) for stem, *box in list(csv.reader(file))[1:]]
     (folder / "images").mkdir(parents=True)
     rows = ["name,x0,y0,x1,y1"]
@@ -48,8 +51,8 @@ def run(command):
 
 @pytest.mark.benchmark(group="masks: grabcut50 and coco100, 150 boxes")
 @pytest.mark.parametrize("program", ["pgmcore", "cv2.grabCut"])
-def test_beside_opencv(benchmark, shared_data, tmp_path, program):
-    write_job(tmp_path, shared_data, ["grabcut50", "coco100"])
+def test_beside_opencv(benchmark, tmp_path, program):
+    write_job(tmp_path, ["grabcut50", "coco100"])
     if program == "pgmcore":
         benchmark.pedantic(run, [masks_command(tmp_path)], rounds=5)
     else:
@@ -59,17 +62,17 @@ def test_beside_opencv(benchmark, shared_data, tmp_path, program):
 
 @pytest.mark.benchmark(group="masks: coco100 ten times, 1,000 boxes")
 @pytest.mark.parametrize("output_format", ["coco", "coco-polygons", "yolo", "png", "label-map"])
-def test_output_formats(benchmark, shared_data, tmp_path, output_format):
-    write_job(tmp_path, shared_data, ["coco100"], 1000)
+def test_output_formats(benchmark, tmp_path, output_format):
+    write_job(tmp_path, ["coco100"], 1000)
     output = "out.json" if output_format.startswith("coco") else "out"
     benchmark.pedantic(run, [masks_command(tmp_path, output, "--format", output_format)])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads ru_maxrss in Linux's units")
-def test_memory_stays_flat(shared_data, tmp_path):
+def test_memory_stays_flat(tmp_path):
     peaks = []
     for count in (1000, 10_000):
-        write_job(tmp_path / str(count), shared_data, ["coco100"], count)
+        write_job(tmp_path / str(count), ["coco100"], count)
         peaks.append(
             int(run([sys.executable, "-c", PEAK_MEMORY, *masks_command(tmp_path / str(count))])) / 1024
         )

@@ -66,6 +66,8 @@ def dask_workers(address: str, root: Path) -> Iterator[Workers]:
         import distributed
     except ImportError:
         raise ImportError("--scheduler needs pgmcore's 'dask' extra (distributed)") from None
+    # Given a malformed address, the client would hang for a minute while closing.
+    distributed.comm.addressing.get_address_host_port(address, strict=False)
     with distributed.Client(address, set_as_default=False) as client:  # type: ignore[no-untyped-call]
         if not client.nthreads():
             log.info("waiting for a worker to join %s", address)
