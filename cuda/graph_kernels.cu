@@ -15,12 +15,12 @@ PGM_STEPS void weigh_entries(GpuTeam& team, WeightProblem p, const float* diverg
 }
 
 // "pgm" and "power": a thread for each node, and one barrier for each step.
-PGM_STEPS void solve_per_node(GpuTeam& team, SolveJob job) {
+PGM_STEPS void iterate_spins(GpuTeam& team, SolveJob job) {
   const MarginalProblem p = job.problem;
   const SolverOptions options = job.options;
   float *spins = job.spins, *next = spins + p.graph.nodes;
   team.each(p.graph.nodes,
-            [=](int i) { spins[i] = clamp_of(p, i) ? clamp_of(p, i) : 2 * p.probability[i] - 1; });
+            [=](int i) { spins[i] = 2 * unless_clamped(p.probability[i], clamp_of(p, i)) - 1; });
   for (int step = 0; step < options.max_steps; ++step) {
     const uint32_t moved = team.max(p.graph.nodes, [=](int i) {
       const float clamp = clamp_of(p, i);
@@ -41,6 +41,41 @@ PGM_STEPS void solve_per_node(GpuTeam& team, SolveJob job) {
     if (bits_float(moved) < 2 * options.tol) break;
   }
   team.each(p.graph.nodes, [=](int i) { p.probability[i] = (1 + spins[i]) / 2; });
+}
+
+// "sgm": two barriers for each step, as it needs the vector's largest entry too.
+PGM_STEPS void iterate_masses(GpuTeam& team, SolveJob job) {
+  const MarginalProblem p = job.problem;
+  const SolverOptions options = job.options;
+  const int nodes = p.graph.nodes;
+  team.each(nodes, [=](int i) {
+    const float start = p.probability[i] = unless_clamped(p.probability[i], clamp_of(p, i));
+    job.mass[i] = {start, 1. - start};
+  });
+  double scale = 1;
+  for (int step = 0; step < options.max_steps; ++step) {
+    const LabelMass<double>* now = job.mass + step % 2 * nodes;
+    LabelMass<double>* next = job.mass + (1 - step % 2) * nodes;
+    scale = rescaling(bits_float(team.max(nodes, [=](int i) {
+      const NodeTerms<float> terms = unary_terms(p.unary[i], 0.f, options.unary_weight);
+      LabelMass<double> sum{terms.foreground_own * now[i].foreground,
+                            terms.background_own * now[i].background};
+      for (int e = p.graph.row_start[i], end = p.graph.row_start[i + 1]; e < end; ++e)
+        sum.add(p.block(e), now[p.graph.neighbour[e]]);
+      next[i] = sum.allowed(clamp_of(p, i), scale);
+      return float_bits(fabsf(float(next[i].total())));
+    })));
+    const uint32_t moved = team.max(nodes, [=](int i) {
+      const float before = p.probability[i];
+      p.probability[i] = next[i].probability(unless_clamped(p.unary[i], clamp_of(p, i)));
+      return float_bits(fabsf(p.probability[i] - before));
+    });
+    if (bits_float(moved) < options.tol) break;
+  }
+}
+
+PGM_STEPS void solve(GpuTeam& team, SolveJob job) {
+  job.options.solver == Solver::sgm ? iterate_masses(team, job) : iterate_spins(team, job);
 }
 
 #define PGM_RECORD_JOBS(kFixed, T)      \

@@ -12,11 +12,29 @@ namespace {
 constexpr int64_t kTaskPixels = 1 << 15;
 
 // A NaN must come through: mixed-precision training watches for it.
-Vec lane_sigmoid(Vec x) { return x == x ? sigmoid(x) : x; }
+Vec lane_exp(Vec x) { return std::bit_cast<Vec>(std::bit_cast<IntVec>(exp(x)) | (x != x)); }
 
-DoubleVec lane_sigmoid(DoubleVec x) {
-  for (int lane = 0; lane < kLanesOf<double>; ++lane) x[lane] = logistic(x[lane]);
+DoubleVec lane_exp(DoubleVec x) {
+  for (int lane = 0; lane < kLanesOf<double>; ++lane) x[lane] = std::exp(x[lane]);
   return x;
+}
+
+// Calls use(x, count, sigmoid) along a row. A sigmoid is one long chain of dependent instructions, so the row
+// goes in stretches, first through the exponential and then through the division: more vectors are then in
+// flight.
+template <class T, class Row, class Use>
+void for_sigmoids(Row logits, int64_t length, const Use& use) {
+  constexpr int64_t kStretch = 16 * kLanesOf<T>;
+  for (int64_t start = 0; start < length; start += kStretch) {
+    alignas(Vec) T odds[kStretch];
+    const int64_t stretch = std::min(kStretch, length - start);
+    for_lanes<T>(stretch, [&](int64_t x, auto count) {
+      store_first(odds + x, lane_exp(-logits(start + x, count)), kLanesOf<T>);
+    });
+    for_lanes<T>(stretch, [&](int64_t x, auto count) {
+      use(start + x, count, 1 / (1 + load_first(odds + x, kLanesOf<T>)));
+    });
+  }
 }
 
 // The work is cut into bands of input rows. An output row belongs to the band of its upper input row.
@@ -107,8 +125,8 @@ class Resizer {
 
 template <class T, class Row>
 [[gnu::flatten]] void fuse_row(Row logits, int64_t length, T presence, T* out) {
-  for_lanes<T>(length, [&](int64_t x, auto count) {
-    store_first(out + x, lane_sigmoid(logits(x, count)) * presence, count);
+  for_sigmoids<T>(logits, length, [&](int64_t x, int count, VecOf<T> sigmoid) {
+    store_first(out + x, sigmoid * presence, count);
   });
 }
 
@@ -116,8 +134,8 @@ template <class T, class Row>
 template <class T, class Row, class Sink>
 [[gnu::flatten]] double backward_row(Row logits, int64_t length, T presence, const T* upstream, Sink sink) {
   VecOf<T> sums{};
-  for_lanes<T>(length, [&](int64_t x, auto count) {
-    const VecOf<T> sigmoid = lane_sigmoid(logits(x, count)), weight = load_first(upstream + x, count);
+  for_sigmoids<T>(logits, length, [&](int64_t x, int count, VecOf<T> sigmoid) {
+    const VecOf<T> weight = load_first(upstream + x, count);
     sums += weight * sigmoid;
     sink(x, count, logit_gradient(weight, sigmoid, presence));
   });

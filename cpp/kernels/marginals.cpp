@@ -84,8 +84,8 @@ void marginals(const Matrix& matrix, const NodeArrays& nodes, const SolverOption
   const size_t room = matrix.value_count / (std::is_same_v<Matrix, DenseMatrix> ? 4 : 1);
   MatrixJob<Matrix> job{matrix, nodes, {{{nodes.count}}, options, nullptr, nullptr}, {}, {}, {}, {}, {}};
   InPlace list{workspace};
-  job.solve.work_arrays(list);
-  list.work(job.solve.problem.probability, nodes.count);
+  job.solver.work_arrays(list);
+  list.work(job.solver.problem.probability, nodes.count);
   list.work(job.unary, nodes.count);
   list.work(job.row_start, nodes.count + 1);
   list.work(job.fault, 1);

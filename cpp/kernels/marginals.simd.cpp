@@ -1,24 +1,55 @@
-// The solvers "pgm" and "power" on the CPU. The graph is first repacked into slices of kLanes nodes, each
-// with its entries side by side and padded to its longest row, so that a step has a node in every lane.
+// The solvers "pgm", "power" and "sgm" on the CPU. kLabels is 1 where both labels have the same weights.
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+#include <mutex>
+
 #include "kernels/belief_propagation.h"
 #include "kernels/cpu_team.h"
-#include "kernels/lanes.h"
 #include "kernels/marginals_jobs.h"
+#include "kernels/sliced_graph.h"
 
 namespace pgm::PGM_LEVEL {
 namespace {
 
-constexpr int kTaskSlices = 4096 / kLanes;
+constexpr int kHalf = kLanesOf<double>;
 
-// One entry of each node of a slice. Where the two labels have the same weights, one is stored.
-template <int kWeights>
-struct Column {
-  IntVec neighbour;
-  Vec weight[kWeights];
+// Calls body(begin, end) over the slices, and returns the largest result for each of its two values.
+template <class Body>
+std::array<float, 2> over_slices(int slices, int threads, const Body& body) {
+  constexpr int kTaskSlices = 4096 / kLanes;
+  if (threads == 1 || slices < 4 * kTaskSlices) return body(0, slices);
+  std::array<float, 2> largest{};
+  std::mutex mutex;
+  parallel_for((slices + kTaskSlices - 1) / kTaskSlices, threads, [&](int task) {
+    const std::array<float, 2> own = body(task * kTaskSlices, std::min((task + 1) * kTaskSlices, slices));
+    const std::lock_guard lock(mutex);
+    largest = {std::max(largest[0], own[0]), std::max(largest[1], own[1])};
+  });
+  return largest;
+}
+
+template <class Vector>
+float largest_lane(Vector values) {
+  float largest = 0;
+  for (size_t lane = 0; lane < sizeof values / sizeof values[0]; ++lane)
+    largest = std::max<float>(largest, values[lane]);
+  return largest;
+}
+
+// A slice's inputs. Lanes past the last node are zeros, and stay certain background.
+struct NodeInputs {
+  Vec unary, clamp{}, start;
+
+  NodeInputs(const MarginalProblem& problem, int first, int count)
+      : unary(load_first(problem.unary + first, count)) {
+    for (int lane = 0; problem.clamp && lane < count; ++lane) clamp[lane] = clamp_of(problem, first + lane);
+    start = unless_clamped(load_first(problem.probability + first, count), clamp);
+  }
 };
 
-Vec gather(const float* values, const IntVec& index) {
-  const auto* at = reinterpret_cast<const uint32_t*>(&index);
+Vec gather(const float* values, const uint32_t* at) {
 #ifdef __AVX2__
   return Vec{values[at[0]], values[at[1]], values[at[2]], values[at[3]],
              values[at[4]], values[at[5]], values[at[6]], values[at[7]]};
@@ -27,116 +58,158 @@ Vec gather(const float* values, const IntVec& index) {
 #endif
 }
 
-template <int kWeights>
-class SlicedGraph {
- public:
-  SlicedGraph(const MarginalProblem& problem, Scratch& scratch)
-      : problem_(problem),
-        slices_((problem.graph.nodes + kLanes - 1) / kLanes),
-        terms_(scratch.take<NodeTerms<Vec>>(slices_)),
-        width_(scratch.take<int32_t>(slices_)),
-        first_column_(scratch.take<int64_t>(tasks())) {
-    int64_t room = 0;
-    for (int slice = 0; slice < slices_; ++slice) {
-      if (slice % kTaskSlices == 0) first_column_[slice / kTaskSlices] = room;
-      const int32_t* start = problem.graph.row_start + slice * kLanes;
-      int longest = 0;
-      for (int lane = 0; lane < lanes(slice); ++lane)
-        longest = std::max(longest, start[lane + 1] - start[lane]);
-      room += width_[slice] = longest;
-    }
-    columns_ = scratch.take<Column<kWeights>>(room);
-  }
-
-  int slices() const { return slices_; }
-  int tasks() const { return (slices_ + kTaskSlices - 1) / kTaskSlices; }
-
-  // Packs a task's slices, leaving out entries that have no effect, and sets their first spins.
-  void pack(int task, float unary_weight, float* spins) const {
-    const MarginalProblem p = problem_;
-    Column<kWeights>* columns = columns_ + first_column_[task];
-    for (int slice = task * kTaskSlices; slice < end_slice(task); ++slice) {
-      const int first = slice * kLanes, count = lanes(slice);
-      std::fill_n(columns, width_[slice], Column<kWeights>{IntVec{} + first, {}});
-      alignas(Vec) float clamps[kLanes] = {}, bases[2][kLanes] = {};
-      int width = 0;
-      for (int lane = 0; lane < count; ++lane) {
-        const int i = first + lane;
-        if ((clamps[lane] = clamp_of(p, i))) continue;
-        float foreground = 0, background = 0;
-        int used = 0;
-        for (int e = p.graph.row_start[i], end = p.graph.row_start[i + 1]; e < end; ++e) {
-          Block<float> block = p.block(e);
-          if (kWeights == 1) block.bb = block.ff, block.bf = block.fb;
-          foreground += block.ff + block.fb, background += block.bb + block.bf;
-          reinterpret_cast<int32_t*>(&columns[used].neighbour)[lane] = p.graph.neighbour[e];
-          reinterpret_cast<float*>(&columns[used].weight[0])[lane] = block.ff - block.fb;
-          reinterpret_cast<float*>(&columns[used].weight[kWeights - 1])[lane] = block.bb - block.bf;
-          used += (float_bits(block.ff - block.fb) | float_bits(block.bb - block.bf)) != 0;
-        }
-        bases[0][lane] = foreground, bases[1][lane] = background;
-        width = std::max(width, used);
-      }
-      const Vec clamp = load(clamps);
-      terms_[slice] = unary_terms(load_first(p.unary + first, count), clamp, unary_weight);
-      terms_[slice].foreground_base = load(bases[0]), terms_[slice].background_base = load(bases[1]);
-      store(spins + first, clamp == 0 ? 2 * load_first(p.probability + first, count) - 1 : clamp);
-      columns += width_[slice] = width;
-    }
-  }
-
-  // Returns whether any spin of the task moved by `least` or more. Lanes past the last node stay at -1.
-  bool step(int task, const float* spins, float* next, bool reweight, float least) const {
-    const Column<kWeights>* column = columns_ + first_column_[task];
-    Vec moved{};
-    for (int slice = task * kTaskSlices, end = end_slice(task); slice < end; ++slice) {
-      Vec pull[kWeights] = {};
-      for (const auto* stop = column + width_[slice]; column < stop; ++column) {
-        const Vec others = gather(spins, column->neighbour);
-        for (int label = 0; label < kWeights; ++label) pull[label] += column->weight[label] * others;
-      }
-      const Vec before = load(spins + slice * kLanes);
-      const Vec after = next_spin(terms_[slice], before, pull[0], pull[kWeights - 1], reweight);
-      store(next + slice * kLanes, after);
-      moved = max(moved, abs(after - before));
-    }
-    return sum(moved >= least ? splat(1) : Vec{}) > 0;
-  }
-
- private:
-  int lanes(int slice) const { return std::min(kLanes, problem_.graph.nodes - slice * kLanes); }
-  int end_slice(int task) const { return std::min((task + 1) * kTaskSlices, slices_); }
-
-  const MarginalProblem& problem_;
-  int slices_;
-  NodeTerms<Vec>* terms_;
-  int32_t* width_;
-  int64_t* first_column_;
-  Column<kWeights>* columns_;
-};
-
-template <int kWeights>
-void iterate(const MarginalProblem& problem, const SolverOptions& options, int threads) {
+template <int kLabels>
+void iterate_spins(const MarginalProblem& problem, const SolverOptions& options, int threads) {
   Scratch scratch;
-  const SlicedGraph<kWeights> graph(problem, scratch);
-  if (graph.tasks() < 4) threads = 1;
+  const SlicedGraph<kLabels> graph(problem.graph, scratch);
+  NodeTerms<Vec>* terms = scratch.take<NodeTerms<Vec>>(graph.slices());
   float *spins = scratch.take<float>(graph.slices() * kLanes),
         *next = scratch.take<float>(graph.slices() * kLanes);
-  parallel_for(graph.tasks(), threads, [&](int task) { graph.pack(task, options.unary_weight, spins); });
-  std::atomic<bool> moving = true;
-  for (int step = 0; step < options.max_steps && moving.exchange(false); ++step) {
-    parallel_for(graph.tasks(), threads, [&](int task) {
-      if (graph.step(task, spins, next, options.solver == Solver::pgm, 2 * options.tol))
-        moving.store(true, std::memory_order_relaxed);
-    });
+  over_slices(graph.slices(), threads, [=](int begin, int end) __attribute__((flatten)) {
+    for (int slice = begin; slice < end; ++slice) {
+      const NodeInputs nodes(problem, slice * kLanes, graph.lanes(slice));
+      float bases[2][kLanes] = {};
+      graph.pack(slice, nodes.clamp, [&](int lane, int entry) {
+        const Block<float> block = problem.block(entry);
+        std::array<float, kLabels> pulls{block.ff - block.fb};
+        bases[0][lane] += block.ff + block.fb;
+        if constexpr (kLabels == 2) pulls[1] = block.bb - block.bf, bases[1][lane] += block.bb + block.bf;
+        return pulls;
+      });
+      terms[slice] = unary_terms(nodes.unary, nodes.clamp, options.unary_weight);
+      terms[slice].foreground_base = load(bases[0]), terms[slice].background_base = load(bases[kLabels - 1]);
+      store(spins + slice * kLanes, 2 * nodes.start - 1);
+    }
+    return std::array<float, 2>{};
+  });
+  const bool reweight = options.solver == Solver::pgm;
+  for (int step = 0; step < options.max_steps; ++step) {
+    const float moved = over_slices(graph.slices(), threads, [=](int begin, int end) {
+      Vec moved{};
+      for (int slice = begin; slice < end; ++slice) {
+        Vec pull[kLabels] = {};
+        for (const auto& column : graph.columns(slice)) {
+          const Vec others = gather(spins, column.neighbour);
+          for (int label = 0; label < kLabels; ++label) pull[label] += load(column.weight[label]) * others;
+        }
+        const Vec before = load(spins + slice * kLanes);
+        const Vec after = next_spin(terms[slice], before, pull[0], pull[kLabels - 1], reweight);
+        store(next + slice * kLanes, after);
+        moved = max(moved, abs(after - before));
+      }
+      return std::array<float, 2>{largest_lane(moved)};
+    })[0];
     std::swap(spins, next);
+    if (moved < 2 * options.tol) break;
   }
   for (int i = 0; i < problem.graph.nodes; ++i) problem.probability[i] = (1 + spins[i]) / 2;
 }
 
+DoubleVec widen(const float* from) {
+#ifdef __AVX2__
+  return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#else
+  return DoubleVec{from[0], from[1]};
+#endif
+}
+
+LabelMass<DoubleVec> gather(const LabelMass<double>* mass, const uint32_t* at) {
+#ifdef __AVX2__
+  const DoubleVec even = _mm256_loadu2_m128d(&mass[at[2]].foreground, &mass[at[0]].foreground);
+  const DoubleVec odd = _mm256_loadu2_m128d(&mass[at[3]].foreground, &mass[at[1]].foreground);
+  return {_mm256_unpacklo_pd(even, odd), _mm256_unpackhi_pd(even, odd)};
+#else
+  return {DoubleVec{mass[at[0]].foreground, mass[at[1]].foreground},
+          DoubleVec{mass[at[0]].background, mass[at[1]].background}};
+#endif
+}
+
+// The eigenvector's sums are in double precision, so each slice is two vectors wide.
+template <int kLabels>
+void iterate_masses(const MarginalProblem& problem, const SolverOptions& options, int threads) {
+  struct Nodes {
+    float foreground_own[kLanes], background_own[kLanes], clamp[kLanes], fallback[kLanes],
+        probability[kLanes];
+  };
+  Scratch scratch;
+  const SlicedGraph<2 * kLabels> graph(problem.graph, scratch);
+  Nodes* state = scratch.take<Nodes>(graph.slices());
+  auto *mass = scratch.take<LabelMass<double>>(graph.slices() * kLanes),
+       *next = scratch.take<LabelMass<double>>(graph.slices() * kLanes);
+  over_slices(graph.slices(), threads, [=](int begin, int end) __attribute__((flatten)) {
+    for (int slice = begin; slice < end; ++slice) {
+      const NodeInputs inputs(problem, slice * kLanes, graph.lanes(slice));
+      graph.pack(slice, Vec{}, [&](int, int entry) {
+        const Block<float> block = problem.block(entry);
+        std::array<float, 2 * kLabels> weights{block.ff, block.fb};
+        if constexpr (kLabels == 2) weights[2] = block.bb, weights[3] = block.bf;
+        return weights;
+      });
+      const NodeTerms<Vec> terms = unary_terms(inputs.unary, Vec{}, options.unary_weight);
+      Nodes& nodes = state[slice];
+      store(nodes.foreground_own, terms.foreground_own), store(nodes.background_own, terms.background_own);
+      store(nodes.clamp, inputs.clamp), store(nodes.probability, inputs.start);
+      store(nodes.fallback, unless_clamped(inputs.unary, inputs.clamp));
+      for (int lane = 0; lane < kLanes; ++lane)  // a spare lane with mass could outgrow the real ones
+        mass[slice * kLanes + lane] = {inputs.start[lane],
+                                       lane < graph.lanes(slice) ? 1. - inputs.start[lane] : 0};
+    }
+    return std::array<float, 2>{};
+  });
+  double scale = 1;
+  for (int step = 0; step < options.max_steps; ++step) {
+    const auto [moved, largest] = over_slices(graph.slices(), threads, [=](int begin, int end) {
+      constexpr uint32_t kInOrder[] = {0, 1, 2, 3};
+      DoubleVec moved{}, largest{};
+      for (int slice = begin; slice < end; ++slice) {
+        Nodes& nodes = state[slice];
+        LabelMass<DoubleVec> sums[2];
+        for (int half = 0; half < 2; ++half) {
+          const LabelMass<DoubleVec> own = gather(mass + slice * kLanes + half * kHalf, kInOrder);
+          sums[half] = {own.foreground * widen(nodes.foreground_own + half * kHalf),
+                        own.background * widen(nodes.background_own + half * kHalf)};
+        }
+        for (const auto& column : graph.columns(slice)) {
+#pragma GCC unroll 2
+          for (int half = 0; half < 2; ++half) {
+            const auto weight = [&](int k) { return widen(column.weight[k] + half * kHalf); };
+            const Block<DoubleVec> block{weight(0), weight(1), weight(2 * kLabels - 1),
+                                         weight(2 * kLabels - 2)};
+            sums[half].add(block, gather(mass, column.neighbour + half * kHalf));
+          }
+        }
+#pragma GCC unroll 2
+        for (int half = 0; half < 2; ++half) {
+          const int first = half * kHalf;
+          const LabelMass<DoubleVec> sum = sums[half].allowed(widen(nodes.clamp + first), scale);
+          const DoubleVec after = sum.probability(widen(nodes.fallback + first));
+          const DoubleVec change = after - widen(nodes.probability + first);
+          moved = larger(moved, larger(change, -change)), largest = larger(largest, sum.total());
+          for (int lane = 0; lane < kHalf; ++lane) {
+            next[slice * kLanes + first + lane] = {sum.foreground[lane], sum.background[lane]};
+            nodes.probability[first + lane] = after[lane];
+          }
+        }
+      }
+      return std::array<float, 2>{largest_lane(moved), largest_lane(largest)};
+    });
+    std::swap(mass, next);
+    scale = rescaling(largest);
+    if (moved < options.tol) break;
+  }
+  for (int i = 0; i < problem.graph.nodes; ++i)
+    problem.probability[i] = state[i / kLanes].probability[i % kLanes];
+}
+
+template <int kLabels>
+void iterate(const MarginalProblem& problem, const SolverOptions& options, int threads) {
+  (options.solver == Solver::sgm ? iterate_masses<kLabels> : iterate_spins<kLabels>)(problem, options,
+                                                                                     threads);
+}
+
 }  // namespace
 
-static void solve_per_node(CpuTeam& team, const SolveJob& job) {
+static void solve(CpuTeam& team, const SolveJob& job) {
   const MarginalProblem& problem = job.problem;
   if (!problem.graph.nodes) return;
   if (job.options.solver == Solver::lbp) return belief_propagation(problem, job.options);

@@ -1,65 +1,20 @@
 #pragma once
 
-#include <cmath>
-
 #include "kernels/marginals.h"
 #include "kernels/matrix_blocks.h"
 #include "kernels/team.h"
 
 namespace pgm {
 
-// One node's part of the eigenvector. It is double because the vector shrinks fast away from its peak.
-struct alignas(16) LabelMass {
-  double foreground, background;
-};
-
 PGM_FORMULA float clamp_of(const MarginalProblem& problem, int node) {
   return problem.clamp ? float((problem.clamp[node] > 0) - (problem.clamp[node] < 0)) : 0.f;
-}
-
-// The solver "sgm". `mass` has room for two vectors.
-template <class Team>
-PGM_STEPS void leading_eigenvector(Team& team, MarginalProblem p, SolverOptions options, LabelMass* mass) {
-  const int nodes = p.graph.nodes;
-  team.each(nodes, [=](int i) {
-    if (const float clamp = clamp_of(p, i)) p.probability[i] = clamp > 0;
-    mass[i] = {p.probability[i], 1. - p.probability[i]};
-  });
-  double scale = 1;
-  for (int step = 0; step < options.max_steps; ++step) {
-    const LabelMass* now = mass + step % 2 * nodes;
-    LabelMass* next = mass + (1 - step % 2) * nodes;
-    const uint32_t largest = team.max(nodes, [=](int i) {
-      const NodeTerms<float> terms = unary_terms(p.unary[i], 0.f, options.unary_weight);
-      double foreground = terms.foreground_own * now[i].foreground;
-      double background = terms.background_own * now[i].background;
-      for (int e = p.graph.row_start[i], end = p.graph.row_start[i + 1]; e < end; ++e) {
-        const Block<float> block = p.block(e);
-        const LabelMass other = now[p.graph.neighbour[e]];
-        foreground += block.ff * other.foreground + block.fb * other.background;
-        background += block.bf * other.foreground + block.bb * other.background;
-      }
-      const float clamp = clamp_of(p, i);
-      next[i] = {clamp < 0 ? 0 : foreground * scale, clamp > 0 ? 0 : background * scale};
-      return float_bits(float(next[i].foreground + next[i].background) + 1e-30f);
-    });
-    scale = 1. / bits_float(largest);
-    const uint32_t moved = team.max(nodes, [=](int i) {
-      if (clamp_of(p, i)) return 0u;
-      const double total = next[i].foreground + next[i].background;
-      const float before = p.probability[i];
-      p.probability[i] = total > 0 ? float(next[i].foreground / total) : p.unary[i];
-      return float_bits(fabsf(p.probability[i] - before));
-    });
-    if (bits_float(moved) < options.tol) break;
-  }
 }
 
 struct SolveJob {
   MarginalProblem problem;
   SolverOptions options;
-  LabelMass* mass;  // work: two vectors for "sgm"
-  float* spins;     // work: two vectors for "pgm" and "power" on a GPU
+  LabelMass<double>* mass;  // work, on a GPU: two vectors for "sgm"
+  float* spins;             // work, on a GPU: two vectors for the others
 
   int64_t size() const { return problem.graph.nodes; }
 
@@ -82,8 +37,7 @@ struct SolveJob {
 
   template <class Team>
   PGM_STEPS void operator()(Team& team) const {
-    if (options.solver == Solver::sgm) return leading_eigenvector(team, problem, options, mass);
-    solve_per_node(team, *this);  // each device has its own loop
+    solve(team, *this);  // each device has its own loops
   }
 };
 
@@ -94,7 +48,7 @@ struct MatrixJob {
 
   Matrix matrix;
   NodeArrays nodes;
-  SolveJob solve;                  // the arrays of its problem are filled in here
+  SolveJob solver;                 // the arrays of its problem are filled in here
   int32_t *row_start, *neighbour;  // work
   Block<float*> weights;           // work
   float* unary;                    // work
@@ -128,7 +82,7 @@ struct MatrixJob {
       const float* row = nodes.unary + i * nodes.unary_columns;
       const float foreground = row[0], background = nodes.unary_columns == 2 ? row[1] : 1 - foreground;
       unary[i] = nodes.unary_columns == 2 ? foreground / (foreground + background) : foreground;
-      solve.problem.probability[i] = unary[i];
+      solver.problem.probability[i] = unary[i];
       return !(foreground >= 0 && foreground <= 1 && background >= 0 && background <= 1 &&
                foreground + background > 0);
     };
@@ -156,18 +110,18 @@ struct MatrixJob {
       return differ;
     });
 
-    SolveJob job = solve;
+    SolveJob job = solver;
     job.problem = {{nodes.count, row_start, neighbour},
                    weights.ff,
                    weights.fb,
                    unary,
                    nullptr,
-                   solve.problem.probability,
+                   solver.problem.probability,
                    labels_differ ? weights.bb : nullptr,
                    labels_differ ? weights.bf : nullptr};
     job(team);
     team.each(nodes.count, [*this](int i) {
-      const float foreground = solve.problem.probability[i];
+      const float foreground = solver.problem.probability[i];
       nodes.marginals[2 * i] = foreground, nodes.marginals[2 * i + 1] = 1 - foreground;
     });
   }

@@ -4,6 +4,50 @@
 
 namespace pgm::PGM_LEVEL {
 
+// A neighbour in each lane. Nothing branches on the length of a row that fits one vector, as most do.
+static void rank_row(const CpuTeam&, const NeighbourJob<3, float>& job, int node) {
+  constexpr int kSize = sizeof(PreparedGaussian) / sizeof(float);
+  const int begin = job.graph.row_start[node], degree = job.graph.row_start[node + 1] - begin;
+  const int32_t* neighbour = job.graph.neighbour + begin;
+  float* divergence = job.divergence + begin;
+  IntVec bits{}, others{}, lanes;
+  for (int first = 0; first < degree; first += kLanes) {
+    int entry[kLanes];  // spare lanes repeat the last entry
+    const float* records[kLanes];
+#pragma GCC unroll 8
+    for (int lane = 0; lane < kLanes; ++lane) {
+      entry[lane] = std::min(first + lane, degree - 1);
+      others[lane] = neighbour[entry[lane]];
+      records[lane] = job.records + int64_t(neighbour[entry[lane]]) * kSize;
+    }
+    Vec theirs[kSize];
+#pragma GCC unroll 4
+    for (int k = 0; k < kSize; k += kLanes) {
+      for (int lane = 0; lane < kLanes; ++lane) theirs[k + lane] = load(records[lane] + k);
+      transpose(theirs + k);
+    }
+    const Vec kl = smaller(record_kl<true>(job.layout, job.records + int64_t(node) * kSize, theirs),
+                           splat(kMaxDivergence));
+#pragma GCC unroll 8
+    for (int lane = 0; lane < kLanes; ++lane) divergence[entry[lane]] = kl[lane];
+    bits = std::bit_cast<IntVec>(abs(kl));
+  }
+  if (degree > kLanes || degree <= job.neighbours || job.neighbours < 1) {
+    job.cutoff[node] = cutoff_key(divergence, neighbour, degree, job.neighbours);
+    return;
+  }
+  for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = lane;
+  bits = lanes < degree ? bits : INT32_MAX;
+  IntVec rank{};
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kLanes; ++lane)  // a true comparison is -1
+    rank -= bits[lane] + (others[lane] < others) < bits;
+  const IntVec chosen = (rank == job.neighbours - 1) & lanes;
+  int k = 0;
+  for (int lane = 0; lane < kLanes; ++lane) k = std::max(k, chosen[lane]);
+  job.cutoff[node] = similarity_key(divergence[k], neighbour[k]);
+}
+
 static void weigh_entries(CpuTeam& team, const WeightProblem& problem, const float* divergence, float rate) {
   team.ranges(problem.graph.entries(), [&](int begin, int end) __attribute__((flatten)) {
     const WeightProblem p = problem;

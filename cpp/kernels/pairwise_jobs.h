@@ -29,11 +29,7 @@ struct NeighbourJob {
 
   template <class Team>
   PGM_STEPS void operator()(Team& team) const {
-    team.each(graph.nodes, [*this](int i) {
-      const int begin = graph.row_start[i], end = graph.row_start[i + 1];
-      for (int e = begin; e < end; ++e) divergence[e] = pair_kl(layout, records, i, graph.neighbour[e]);
-      cutoff[i] = cutoff_key(divergence + begin, graph.neighbour + begin, end - begin, neighbours);
-    });
+    team.each(graph.nodes, [=, *this](int i) { rank_row(team, *this, i); });
     team.each(graph.nodes, [*this](int i) {
       const uint64_t own = cutoff[i];
       for (int e = graph.row_start[i], end = graph.row_start[i + 1]; e < end; ++e) {
@@ -43,6 +39,16 @@ struct NeighbourJob {
     });
   }
 };
+
+// Fills a node's divergences and its cutoff. The CPU has a SIMD overload for colours.
+template <class Team, int kFixed, class T>
+PGM_STEPS void rank_row(const Team&, const NeighbourJob<kFixed, T>& job, int node) {
+  const int begin = job.graph.row_start[node], degree = job.graph.row_start[node + 1] - begin;
+  const int32_t* neighbour = job.graph.neighbour + begin;
+  for (int k = 0; k < degree; ++k)
+    job.divergence[begin + k] = pair_kl(job.layout, job.records, node, neighbour[k]);
+  job.cutoff[node] = cutoff_key(job.divergence + begin, neighbour, degree, job.neighbours);
+}
 
 struct WeightJob : WeightProblem {
   int64_t size() const { return graph.nodes; }

@@ -42,9 +42,10 @@ PGM_STEPS void publish(Team& team, T* to, T value) {
 // Whether is_bad holds for any index below `count`; if so, `fault` gets the first.
 template <class Team, class Test>
 PGM_STEPS bool find_fault(Team& team, int count, int32_t code, Fault* fault, Test is_bad) {
+  if (!team.sum(count, [=](int i) { return uint32_t(is_bad(i)); })) return false;  // this pass vectorises
   const uint32_t from_end = team.max(count, [=](int i) { return is_bad(i) ? uint32_t(count - i) : 0u; });
-  if (from_end) publish(team, fault, Fault{code, count - int32_t(from_end)});
-  return from_end;
+  publish(team, fault, Fault{code, count - int32_t(from_end)});
+  return true;
 }
 
 // The value with `rank` others below it, among floats that are not negative, found a bit at a time.

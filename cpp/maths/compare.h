@@ -10,6 +10,11 @@ PGM_FORMULA Value smaller(Value a, Value b) {
   return a < b ? a : b;
 }
 
+template <class Value>
+PGM_FORMULA Value larger(Value a, Value b) {
+  return a > b ? a : b;
+}
+
 // NaN stays NaN.
 template <class Value>
 PGM_FORMULA Value positive_part(Value x) {

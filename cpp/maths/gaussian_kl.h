@@ -107,12 +107,15 @@ PGM_FORMULA auto record_kl(RecordLayout<kFixed> layout, const A& a, const B& b) 
   return positive_part(kSymmetric ? smaller(backward, forward) : forward);
 }
 
+// Edge divergences stay finite, so that they can be ranked and scaled.
+inline constexpr float kMaxDivergence = 3e38f;
+
 // Eq. 10 for two records of one table. Ordering the pair gives (i, j) and (j, i) the very same bits.
 template <int kFixed, class T>
 PGM_FORMULA float pair_kl(RecordLayout<kFixed> layout, const T* records, int64_t i, int64_t j) {
   const T *a = records + (i < j ? i : j) * layout.size(), *b = records + (i < j ? j : i) * layout.size();
   const T value = record_kl<true>(layout, a, b);
-  return value < T(3e38) ? float(value) : 3e38f;
+  return smaller(value, T(kMaxDivergence));
 }
 
 }  // namespace pgm

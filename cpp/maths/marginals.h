@@ -43,4 +43,35 @@ PGM_FORMULA Value next_spin(const NodeTerms<Value>& terms, Value spin, Value for
   return total > 0 ? (foreground - background) / total : terms.fallback;
 }
 
+// One node's part of the eigenvector of "sgm". It is kept in double precision, because the vector shrinks
+// fast away from its peak.
+template <class Value>
+struct LabelMass {
+  Value foreground, background;
+
+  template <class Weight>
+  PGM_FORMULA void add(Block<Weight> block, LabelMass other) {
+    foreground += block.ff * other.foreground + block.fb * other.background;
+    background += block.bf * other.foreground + block.bb * other.background;
+  }
+
+  // Scales the mass, and removes that of a label which the clamp rules out.
+  PGM_FORMULA LabelMass allowed(Value clamp, double scale) const {
+    return {clamp < 0 ? Value{} : foreground * scale, clamp > 0 ? Value{} : background * scale};
+  }
+
+  PGM_FORMULA Value total() const { return foreground + background; }
+  PGM_FORMULA Value probability(Value fallback) const {
+    return total() > 0 ? foreground / total() : fallback;
+  }
+};
+
+// What the next product is multiplied by, to keep the vector in range.
+PGM_FORMULA double rescaling(float largest_total) { return 1 / (largest_total + 1e-30); }
+
+template <class Value>
+PGM_FORMULA Value unless_clamped(Value probability, Value clamp) {
+  return clamp == 0 ? probability : (1 + clamp) / 2;
+}
+
 }  // namespace pgm

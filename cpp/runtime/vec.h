@@ -26,8 +26,16 @@ inline Vec load(const float* from) {
 
 inline void store(float* to, Vec value) { std::memcpy(to, &value, sizeof value); }
 
+// Both give b if either is NaN. Where b is a constant, GCC would spend a comparison and a blend on the plain
+// form.
+#ifdef __AVX2__
+inline Vec min(Vec a, Vec b) { return __builtin_ia32_minps256(a, b); }
+inline Vec max(Vec a, Vec b) { return __builtin_ia32_maxps256(a, b); }
+#else
 inline Vec min(Vec a, Vec b) { return a < b ? a : b; }
 inline Vec max(Vec a, Vec b) { return a > b ? a : b; }
+#endif
+
 inline Vec clamp(Vec x, float low, float high) { return min(max(x, splat(low)), splat(high)); }
 inline Vec abs(Vec x) { return std::bit_cast<Vec>(std::bit_cast<IntVec>(x) & 0x7fffffff); }
 
