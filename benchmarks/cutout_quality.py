@@ -1,0 +1,188 @@
+"""Every accuracy figure of `infer` but the plain IoUs: python benchmarks/cutout_quality.py ../shared/data"""
+
+import argparse
+import functools
+from pathlib import Path
+
+import cv2
+import numpy as np
+from cutout_peers import grabcut, resized
+from scipy import ndimage, stats
+
+from pgmcore import Config, Session, infer, opencv
+from pgmcore.evaluation import labelled_cases
+from pgmcore.pixels import to_rgb8
+
+SETS = ("grabcut50", "ecssd250", "coco100")
+
+
+def mean_iou(cases, cut):
+    return np.mean([case.error_and_iou(cut(case.image, case.box))[1] for case in cases])
+
+
+def boundary_f(mask, truth):
+    """F-score of the two outlines, where pixels within 2 of each other match."""
+    outlines = [(m & ~ndimage.binary_erosion(m, border_value=1)) for m in (mask, truth)]
+    if not all(outline.any() for outline in outlines):
+        return 0.0
+    distances = [
+        cv2.distanceTransform(np.uint8(~outline), cv2.DIST_L2, cv2.DIST_MASK_PRECISE) for outline in outlines
+    ]
+    precision, recall = ((distances[1 - i][outlines[i]] <= 2).mean() for i in (0, 1))
+    return 2 * precision * recall / max(precision + recall, 1e-9)
+
+
+def ablation(load):
+    settings = {
+        "potentials alone": Config(max_steps=0, refine_edges=False),
+        "with the solver": Config(refine_edges=False),
+        "with the edge stage": Config(),
+        "and two scales": Config(multiscale=True),
+        "and a vote of five": Config(votes=5),
+    }
+    for name, config in settings.items():
+        masks = {s: [infer(case.image, case.box, config=config).mask for case in load(s)] for s in SETS}
+        ious = [
+            np.mean([case.error_and_iou(mask)[1] for case, mask in zip(load(s), masks[s], strict=True)])
+            for s in SETS
+        ]
+        edge = np.mean(
+            [
+                boundary_f(mask, case.truth)
+                for case, mask in zip(load("ecssd250"), masks["ecssd250"], strict=True)
+            ]
+        )
+        print(f"| {name} |", *(f"{value:.3f} |" for value in (*ious, edge)))
+
+
+def hard_inputs(load):
+    cases = load("grabcut50")
+    grey = mean_iou(
+        cases, lambda image, box: infer(cv2.cvtColor(to_rgb8(image), cv2.COLOR_RGB2GRAY), box).mask
+    )
+    small = []
+    for case in cases:
+        scale = 32 / max(np.subtract(case.box[2:], case.box[:2]))
+        size = tuple(round(side * scale) for side in case.truth.shape[::-1])
+        result = infer(*resized(case.image, case.box, size))
+        truth = resized(case.truth * np.uint8(255), case.box, size)[0] > 127
+        small.append(
+            [
+                not result.mask.any(),
+                "filled_box" in result.flags,
+                (result.mask & truth).sum() / (result.mask | truth).sum(),
+            ]
+        )
+    empty, filled, _ = np.sum(small, axis=0)
+    print(
+        f"grey: IoU {grey:.3f}; 32-pixel boxes: {empty:.0f} empty, {filled:.0f} filled, IoU {np.mean(small, 0)[2]:.3f}"
+    )
+    print(f"no prompt, ecssd250: IoU {mean_iou(load('ecssd250'), lambda image, _: infer(image).mask):.3f}")
+    print(
+        f"drop-in, grabcut50: IoU {mean_iou(cases, functools.partial(grabcut, function=opencv.grabCut)):.3f}"
+    )
+
+
+def confidence(load):
+    scores, ious, bins = [], [], np.zeros((2, 10))
+    for case in (case for name in SETS for case in load(name)):
+        result = infer(case.image, case.box)
+        scores.append(result.score)
+        ious.append(case.error_and_iou(result.mask)[1])
+        box = np.s_[case.box[1] : case.box[3], case.box[0] : case.box[2]]
+        probability, truth = (values[box][case.known[box]] for values in (result.probability, case.truth))
+        tenth = np.minimum(10 * probability, 9).astype(int)
+        bins += [np.bincount(tenth, weights, 10) / len(tenth) for weights in (probability, truth)]
+    print(f"calibration error in the box, 10 bins: {abs(bins[0] - bins[1]).sum() / len(ious):.3f}")
+    print(
+        f"score: rank correlation {stats.spearmanr(scores, ious).statistic:.3f}, mean error {np.mean(abs(np.subtract(scores, ious))):.3f}"
+    )
+
+
+def priors(load):
+    rows = []
+    for case in load("ecssd250"):
+        size = case.truth.shape[::-1]
+        small = cv2.resize(
+            np.float32(case.truth), [round(side / 16) for side in size], interpolation=cv2.INTER_AREA
+        )
+        enlarged = cv2.resize(small, size)
+        masks = (infer(case.image, prior=small).mask, infer(case.image, prior=enlarged).mask, enlarged > 0.5)
+        rows.append([boundary_f(mask, case.truth) for mask in masks])
+    print(
+        "boundary F from a mask shrunk 16x: as prior {:.3f}, enlarged first {:.3f}; bilinear {:.3f}".format(
+            *np.mean(rows, 0)
+        )
+    )
+
+
+def mattes(load):
+    """An ecssd250 outline, blurred, between that photo and another."""
+    cases = load("ecssd250")
+    for sigma in (1, 2, 3):
+        errors = []
+        for case, other in zip(cases[::5], cases[1::5], strict=True):
+            alpha = ndimage.gaussian_filter(np.float32(case.truth), sigma)
+            front, back = to_rgb8(case.image), cv2.resize(to_rgb8(other.image), case.truth.shape[::-1])
+            # Each layer's own object must not show in the other's place.
+            front = front[
+                tuple(
+                    ndimage.distance_transform_edt(~case.truth, return_distances=False, return_indices=True)
+                )
+            ]
+            image = (
+                alpha[..., None] * front + (1 - alpha[..., None]) * ndimage.gaussian_filter(back, (3, 3, 0))
+            ).round()
+            result = infer(image.astype(np.uint8), case.box)
+            soft = (alpha > 0.01) & (alpha < 0.99)
+            errors.append(
+                [
+                    abs(values - alpha)[where].mean()
+                    for where in (soft, ...)
+                    for values in (result.alpha, result.mask)
+                ]
+            )
+        edge, hard_edge, whole, hard_whole = np.mean(errors, 0)
+        print(
+            f"matte, blur {sigma}: error {edge / hard_edge:.2f} of the mask's where soft, {whole / hard_whole:.2f} overall"
+        )
+
+
+def corrections(load):
+    """Three clicks, each at the deepest point of the remaining error."""
+    ious, distant = [], []
+    for case in load("grabcut50") + load("coco100"):
+        session = Session(case.image)
+        session.set_box(case.box)
+        masks = [session.result.mask]
+        for _ in range(3):
+            depth = ndimage.distance_transform_edt((masks[-1] != case.truth) & case.known)
+            y, x = np.unravel_index(depth.argmax(), depth.shape)
+            session.add_stroke((x, y), case.truth[y, x], radius=min(3, depth[y, x] / 2))
+            masks.append(session.result.mask)
+            ys, xs = np.nonzero(masks[-1] != masks[-2])
+            size = np.subtract(case.box[2:], case.box[:2])
+            distant.append((np.hypot((xs - x) / size[0], (ys - y) / size[1]) > 0.5).sum() / size.prod())
+        ious.append([case.error_and_iou(mask)[1] for mask in masks])
+    print("IoU after 0 to 3 clicks:", np.mean(ious, 0).round(3), end="; ")
+    print(f"flipped over half a box away: mean {np.mean(distant):.4%}, worst {max(distant):.2%} of the box")
+
+
+def opencv_edges(load):
+    print(
+        f"OpenCV's boundary F: {np.mean([boundary_f(grabcut(c.image, c.box), c.truth) for c in load('ecssd250')]):.3f}"
+    )
+
+
+if __name__ == "__main__":
+    parts = {
+        part.__name__: part
+        for part in (ablation, hard_inputs, confidence, priors, mattes, corrections, opencv_edges)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    args = parser.parse_args()
+    load_set = functools.cache(lambda name: list(labelled_cases(args.data / name)))
+    for chosen in args.parts:
+        parts[chosen](load_set)
