@@ -121,9 +121,12 @@ def test_named_objects_in_several_photos_past_an_unreadable_one(user, images):
     (images / f"a{hostile}.jpg").write_text("not a photo")
     with running_server(images) as address:
         user.visit(address)
-        user.draw_box(FIRST)
+        user.draw_box((10, 20, 50, 60))
         user.press("n")
         user.draw_box(SECOND)
+        user.drag((35, 45))  # a click selects the first object again
+        user.drag((50, 60), FIRST[2:])  # and its corner can be moved
+        user.press("ArrowDown")
         user.press("F2")
         user.page.keyboard.type(hostile)
         user.press("Enter", "ArrowRight")

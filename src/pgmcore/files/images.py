@@ -129,7 +129,7 @@ def read_mask(path: StrPath) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     if counts[255] and not lossy and levels.size:
         if levels.tolist() == [128]:
             return values == 255, values != 128
-        if levels.max() < 100 and counts[levels].sum() > counts[255] / 4:
+        if levels.max() < 100 and counts[levels].sum() > counts[255] / 20:
             return (values > 0) & (values != 255), values != 255
     soft = bool(counts[255]) or (levels.size > 0 and levels.max() > 200) or (lossy and levels.size > 2)
     return values > (values.max() // 2 if soft else 0), known
