@@ -9,7 +9,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(PGMCORE_CUDA AUTO CACHE STRING "ON, OFF, AUTO (ON if nvcc is found), or EMULATED on the CPU for tests")
 set(PGMCORE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
-set(cuda ${PGMCORE_CUDA})
+string(TOUPPER ${PGMCORE_CUDA} cuda)
 if(cuda STREQUAL "AUTO")
   include(CheckLanguage)
   check_language(CUDA)

@@ -11,10 +11,10 @@ namespace {
 void report(Fault fault, const char* suffix) {
   if (!fault.code) return;
   const std::string item = std::string(suffix) + "[" + std::to_string(fault.index) + "]";
-  switch (GaussianFault(fault.code)) {
-    case GaussianFault::mean_not_finite:
+  switch (fault.code) {
+    case kMeanNotFinite:
       throw std::invalid_argument("means" + item + " is not finite");
-    case GaussianFault::not_symmetric:
+    case kNotSymmetric:
       throw std::invalid_argument("covs" + item + " is not symmetric");
     default:
       throw std::invalid_argument("covs" + item +

@@ -92,7 +92,45 @@ void fill_task(const KlMatrix<kFixed, T>& matrix, const VecOf<T>* tiles, int64_t
   }
 }
 
+// The same float of a few Gaussians, one in each lane.
+struct AcrossGaussians {
+  const float* of[kLanesOf<double>];
+
+  DoubleVec operator[](int k) const {
+    DoubleVec values;
+#pragma GCC unroll 4
+    for (int lane = 0; lane < kLanesOf<double>; ++lane) values[lane] = of[lane][k];
+    return values;
+  }
+};
+
 }  // namespace
+
+static uint32_t prepare_all(CpuTeam& team, PrepareJob<3, float> job) {
+  constexpr int kWidth = kLanesOf<double>, kSize = 16;
+  return team.max((job.count + kWidth - 1) / kWidth, [=](int group) {
+    int index[kWidth];  // spare lanes repeat the last Gaussian
+    AcrossGaussians means, covariances;
+    for (int lane = 0; lane < kWidth; ++lane) {
+      index[lane] = std::min(group * kWidth + lane, job.count - 1);
+      means.of[lane] = job.means + index[lane] * job.mean_stride;
+      covariances.of[lane] = job.covariances + index[lane] * job.covariance_stride;
+    }
+    DoubleVec work[9], record[kSize];
+    const DoubleVec faults =
+        prepare_gaussian<float>(job.layout, means, covariances, work, record, [](DoubleVec x) {
+          for (int lane = 0; lane < kLanesOf<double>; ++lane) x[lane] = std::log(x[lane]);
+          return x;
+        });
+    uint32_t key = 0;
+    for (int lane = 0; lane < kWidth; ++lane) {
+      float* out = job.records + int64_t(index[lane]) * kSize;
+      for (int k = 0; k < kSize; ++k) out[k] = record[k][lane];
+      key = std::max(key, job.fault_key(index[lane], faults[lane]));
+    }
+    return key;
+  });
+}
 
 template <int kFixed, class T>
 void kl_matrix(const KlMatrix<kFixed, T>& matrix, int threads) {

@@ -18,18 +18,30 @@ struct PrepareJob {
 
   int64_t size() const { return int64_t(count) * layout.dimension(); }
 
+  // The largest of these is that of the first faulty Gaussian.
+  PGM_FORMULA uint32_t fault_key(int index, double code) const {
+    return code ? uint32_t(count - index) << 2 | uint32_t(code) : 0;
+  }
+
   template <class Team>
   PGM_STEPS void operator()(Team& team) const {
-    const uint32_t first = team.max(count, [*this](int i) {
-      double local[kFixed ? kFixed * (kFixed + 3) / 2 : 1];
-      const GaussianFault found = prepare_gaussian(
-          layout, means + i * mean_stride, covariances + i * covariance_stride,
-          kFixed ? local : work + int64_t(i) * layout.precision(), records + int64_t(i) * layout.size());
-      return found == GaussianFault::none ? 0u : uint32_t(count - i) << 2 | uint32_t(found);
-    });
-    publish(team, fault, Fault{int32_t(first & 3), count - int32_t(first >> 2)});
+    const uint32_t key = prepare_all(team, *this);
+    publish(team, fault, Fault{int32_t(key & 3), count - int32_t(key >> 2)});
   }
 };
+
+// Returns the largest fault key. The CPU has a SIMD overload for colours.
+template <class Team, int kFixed, class T>
+PGM_STEPS uint32_t prepare_all(Team& team, PrepareJob<kFixed, T> job) {
+  return team.max(job.count, [=](int i) {
+    double local[kFixed ? kFixed * (kFixed + 3) / 2 : 1];
+    return job.fault_key(
+        i, prepare_gaussian<T>(
+               job.layout, job.means + i * job.mean_stride, job.covariances + i * job.covariance_stride,
+               kFixed ? local : job.work + int64_t(i) * job.layout.precision(),
+               job.records + int64_t(i) * job.layout.size(), [](double x) { return log(x); }));
+  });
+}
 
 // Not a job: each device has its own loop for it.
 template <int kFixed, class T>

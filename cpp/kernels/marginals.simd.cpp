@@ -184,7 +184,7 @@ void iterate_masses(const MarginalProblem& problem, const SolverOptions& options
           const LabelMass<DoubleVec> sum = sums[half].allowed(widen(nodes.clamp + first), scale);
           const DoubleVec after = sum.probability(widen(nodes.fallback + first));
           const DoubleVec change = after - widen(nodes.probability + first);
-          moved = larger(moved, larger(change, -change)), largest = larger(largest, sum.total());
+          moved = larger(moved, magnitude(change)), largest = larger(largest, sum.total());
           for (int lane = 0; lane < kHalf; ++lane) {
             next[slice * kLanes + first + lane] = {sum.foreground[lane], sum.background[lane]};
             nodes.probability[first + lane] = after[lane];

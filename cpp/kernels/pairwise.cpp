@@ -10,7 +10,7 @@ namespace {
 
 Graph build_graph(int32_t nodes, const PairwiseMatrix& matrix, Workspace& workspace) {
   const size_t room = 2 * size_t(matrix.edge_count);
-  // The output arrays are free for now, and larger than the raw rows.
+  // The output arrays are not yet in use, so they serve as working memory.
   const GraphJob job{nodes,
                      matrix.edge_count,
                      matrix.edges,

@@ -82,13 +82,14 @@ struct WeightJob : WeightProblem {
 struct GraphJob {
   int32_t nodes, edge_count;
   const int64_t* edges;
-  int32_t *row_start, *neighbour;      // out: nodes + 1 and 2 * edge_count
-  int32_t *raw_start, *raw_neighbour;  // work, of the same sizes: the rows with their repeats
-  Fault* fault;                        // index: the first edge out of range
+  int32_t *row_start, *neighbour;  // out: nodes + 1 and 2 * edge_count
+  int32_t *cursor, *distinct;      // work, of the same sizes
+  Fault* fault;                    // index: the first edge out of range
 
   int64_t size() const { return nodes + int64_t(edge_count) / 4; }
 
-  // Shell sort, which on short rows is insertion sort. Returns the number of distinct values.
+  // Shell sort, which on short rows is insertion sort. Moves the distinct values to the front, and counts
+  // them.
   PGM_FORMULA static int sort_distinct(int32_t* row, int length) {
     int gap = 1;
     while (gap < length / 9) gap = 3 * gap + 1;
@@ -100,10 +101,10 @@ struct GraphJob {
         row[place] = value;
       }
     }
-    int distinct = 0;
+    int kept = 0;
     for (int i = 0, previous = -1; i < length; ++i)
-      if (row[i] != previous) row[distinct++] = previous = row[i];
-    return distinct;
+      if (row[i] != previous) row[kept++] = previous = row[i];
+    return kept;
   }
 
   template <class Team>
@@ -113,27 +114,37 @@ struct GraphJob {
     };
     publish(team, fault, Fault{});
     if (find_fault(team, edge_count, 1, fault, out_of_range)) return;
-    team.each(nodes, [*this](int i) { raw_start[i] = 0; });
+    team.each(nodes, [*this](int i) { cursor[i] = 0; });
     team.scatter(edge_count, [*this](int64_t e) {
       const int32_t i = edges[2 * e], j = edges[2 * e + 1];
-      if (i != j) Team::increment(raw_start + i), Team::increment(raw_start + j);
+      if (i != j) Team::increment(cursor + i), Team::increment(cursor + j);
     });
-    team.scan(raw_start, nodes);
-    team.each(nodes, [*this](int i) { row_start[i] = raw_start[i]; });
+    team.scan(cursor, nodes);
+    team.each(nodes + 1, [*this](int i) { row_start[i] = cursor[i]; });
     team.scatter(edge_count, [*this](int64_t e) {
       const int32_t i = edges[2 * e], j = edges[2 * e + 1];
       if (i == j) return;
-      raw_neighbour[Team::increment(row_start + i)] = j;
-      raw_neighbour[Team::increment(row_start + j)] = i;
+      neighbour[Team::increment(cursor + i)] = j;
+      neighbour[Team::increment(cursor + j)] = i;
     });
+    // Sorted, distinct edges fill each row in order. Then every descent is at the start of a row.
+    const auto descends = [*this](int e) { return uint32_t(neighbour[e] >= neighbour[e + 1]); };
+    const int entries = row_start[nodes];
+    const uint32_t at_row_starts = team.sum(nodes, [=, *this](int i) {
+      return row_start[i] > 0 && row_start[i] < row_start[i + 1] ? descends(row_start[i] - 1) : 0;
+    });
+    if (!entries || team.sum(entries - 1, descends) == at_row_starts) return;
+
     team.each(nodes, [*this](int i) {
-      row_start[i] = sort_distinct(raw_neighbour + raw_start[i], raw_start[i + 1] - raw_start[i]);
+      cursor[i] = sort_distinct(neighbour + row_start[i], row_start[i + 1] - row_start[i]);
     });
-    team.scan(row_start, nodes);
+    team.scan(cursor, nodes);
     team.each(nodes, [*this](int i) {
-      const int32_t* from = raw_neighbour + raw_start[i];
-      for (int e = row_start[i], end = row_start[i + 1]; e < end; ++e) neighbour[e] = *from++;
+      const int32_t* from = neighbour + row_start[i];
+      for (int e = cursor[i], end = cursor[i + 1]; e < end; ++e) distinct[e] = *from++;
     });
+    team.each(cursor[nodes], [*this](int e) { neighbour[e] = distinct[e]; });
+    team.each(nodes + 1, [*this](int i) { row_start[i] = cursor[i]; });
   }
 };
 

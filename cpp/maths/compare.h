@@ -15,6 +15,11 @@ PGM_FORMULA Value larger(Value a, Value b) {
   return a > b ? a : b;
 }
 
+template <class Value>
+PGM_FORMULA Value magnitude(Value x) {
+  return larger(x, -x);
+}
+
 // NaN stays NaN.
 template <class Value>
 PGM_FORMULA Value positive_part(Value x) {

@@ -4,6 +4,7 @@
 // however far they lie from the origin.
 #pragma once
 
+#include <cfloat>
 #include <cmath>
 #include <cstdint>
 
@@ -25,48 +26,46 @@ struct RecordLayout {
   PGM_FORMULA int size() const { return log_det() + 1; }
 };
 
-enum class GaussianFault { none, mean_not_finite, not_symmetric, not_positive_definite };
+enum GaussianFault { kSound, kMeanNotFinite, kNotSymmetric, kNotPositiveDefinite };
 
-// Fills `record` from a mean and a row-major covariance, inverting in double precision within `work`
-// (triangle + dimension values).
-template <int kFixed, class T>
-PGM_FORMULA GaussianFault prepare_gaussian(RecordLayout<kFixed> layout, const T* mean, const T* covariance,
-                                           double* work, T* record) {
+// Works out a record that will be stored as T, from a mean and a row-major covariance, and returns a
+// GaussianFault. Real is double, or a vector of doubles with a Gaussian in each lane. `work` holds
+// layout.precision() values.
+template <class T, int kFixed, class Input, class Real, class Output, class Log>
+PGM_FORMULA Real prepare_gaussian(RecordLayout<kFixed> layout, const Input& mean, const Input& covariance,
+                                  Real* work, Output* record, const Log& log) {
   constexpr double kAsymmetry = 1e-4;  // of the two standard deviations' product: far above rounding
+  constexpr double kLargest = sizeof(T) == 4 ? FLT_MAX : DBL_MAX;
+  constexpr bool kProductFits = kFixed == 3 && sizeof(T) == 4;  // then one logarithm is enough
   const int d = layout.dimension();
-  bool mean_finite = true, symmetric = true, definite = true;
+  auto mean_finite = Real{} == 0, symmetric = mean_finite, definite = mean_finite;
   PGM_UNROLL
   for (int row = 0, k = 0; row < d; ++row) {
     record[row] = mean[row];
-    mean_finite &= mean[row] - mean[row] == 0;
+    mean_finite &= magnitude<Real>(mean[row]) <= kLargest;
     PGM_UNROLL
     for (int column = 0; column <= row; ++column, ++k) {
-      const double lower = covariance[row * d + column], gap = covariance[column * d + row] - lower;
-      const double scale = double(covariance[row * d + row]) * covariance[column * d + column];
-      symmetric &= gap * gap <= kAsymmetry * kAsymmetry * fabs(scale);
-      definite &= gap == gap;
-      record[layout.covariance() + k] = T(work[k] = lower + gap / 2);
+      const Real lower = covariance[row * d + column], gap = covariance[column * d + row] - lower;
+      const Real scale = Real(covariance[row * d + row]) * covariance[column * d + column];
+      symmetric &= gap * gap <= kAsymmetry * kAsymmetry * scale;
+      record[layout.covariance() + k] = work[k] = lower + gap / 2;
     }
   }
   // The sweep operator: sweeping every pivot leaves minus the inverse, and the pivots are those of L D L'.
-  double* swept = work + layout.triangle();
-  double log_det = 0, product = 1;
+  Real* swept = work + layout.triangle();
+  Real log_det{}, product = Real{} + 1;
   PGM_UNROLL
   for (int pivot = 0; pivot < d; ++pivot) {
     const int first = pivot * (pivot + 1) / 2;
-    const double value = work[first + pivot], inverse = 1 / value;
-    definite &= value > (d * 0x1p-52) * fabs(double(covariance[pivot * d + pivot]));
-    if (value > 1e-100 && value < 1e100 && product > 1e-200 && product < 1e200) {
-      product *= value;
-    } else {
-      log_det += log(value) + log(product), product = 1;
-    }
+    const Real value = work[first + pivot], inverse = 1 / value;
+    definite &= value > (d * DBL_EPSILON) * magnitude<Real>(covariance[pivot * d + pivot]);
+    kProductFits ? product *= value : log_det += log(value);
     PGM_UNROLL
     for (int i = 0; i < d; ++i) swept[i] = work[i < pivot ? first + i : i * (i + 1) / 2 + pivot];
     PGM_UNROLL
     for (int row = 0; row < d; ++row) {
-      double* line = work + row * (row + 1) / 2;
-      const double factor = swept[row] * inverse;
+      Real* line = work + row * (row + 1) / 2;
+      const Real factor = swept[row] * inverse;
       for (int column = 0; column <= row; ++column) line[column] -= factor * swept[column];
     }
     PGM_UNROLL
@@ -77,14 +76,14 @@ PGM_FORMULA GaussianFault prepare_gaussian(RecordLayout<kFixed> layout, const T*
   for (int row = 0, k = 0; row < d; ++row) {
     PGM_UNROLL
     for (int column = 0; column <= row; ++column, ++k) {
-      const T value = record[layout.precision() + k] = T(column == row ? -work[k] / 2 : -work[k]);
-      definite &= value - value == 0;
+      record[layout.precision() + k] = column == row ? -work[k] / 2 : -work[k];
+      definite &= magnitude(work[k]) <= kLargest;
     }
   }
-  record[layout.log_det()] = T((log_det + log(product)) / 2);
-  if (!mean_finite) return GaussianFault::mean_not_finite;
-  if (!definite) return GaussianFault::not_positive_definite;
-  return symmetric ? GaussianFault::none : GaussianFault::not_symmetric;
+  record[layout.log_det()] = (kProductFits ? log(product) : log_det) / 2;
+  Real fault = symmetric ? Real{} : Real{} + double(kNotSymmetric);
+  fault = definite ? fault : Real{} + double(kNotPositiveDefinite);
+  return mean_finite ? fault : Real{} + double(kMeanNotFinite);
 }
 
 // KL(a || b), or the smaller of the two directions. Either record may hold vectors, a Gaussian in each lane.
