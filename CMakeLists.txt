@@ -84,6 +84,10 @@ if(PGMCORE_SANITIZE)
   target_compile_options(options INTERFACE
     $<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${PGMCORE_SANITIZE} -fno-sanitize-recover=all>)
   target_link_options(options INTERFACE -fsanitize=${PGMCORE_SANITIZE})
+  # Instrumenting pybind11's templates would slow the build for little gain.
+  file(GLOB glue cpp/bindings/*.cpp)
+  list(FILTER glue EXCLUDE REGEX "/borrowed_array\\.cpp$")
+  set_source_files_properties(${glue} PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 endif()
 
 install(TARGETS _core DESTINATION pgmcore)

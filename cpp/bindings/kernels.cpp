@@ -2,7 +2,7 @@
 #include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
-#include "bindings/tensor.h"
+#include "bindings/borrowed_array.h"
 #include "kernels/fuse.h"
 #include "kernels/marginals.h"
 #include "kernels/pairwise.h"
@@ -11,16 +11,16 @@ namespace pgm {
 namespace {
 
 using StreamHandle = std::optional<uintptr_t>;
-constexpr int64_t kAny = Tensor::kAny;
+constexpr int64_t kAny = BorrowedArray::kAny;
 
 // Calls body(float()) or body(double()), as the tensor's type says.
 template <class Body>
-auto with_float_type(const Tensor& tensor, const Body& body) {
+auto with_float_type(const BorrowedArray& tensor, const Body& body) {
   return tensor.holds<double>() ? body(double()) : body(float());
 }
 
 template <class T>
-GaussianArrays<T> gaussian_arrays(const Tensor& means, const Tensor& covs, int64_t dimension,
+GaussianArrays<T> gaussian_arrays(const BorrowedArray& means, const BorrowedArray& covs, int64_t dimension,
                                   const char* suffix) {
   const T* data = means.data<const T>({kAny, dimension});
   const int64_t count = means.size(0), d = means.size(1);
@@ -32,7 +32,7 @@ GaussianArrays<T> gaussian_arrays(const Tensor& means, const Tensor& covs, int64
 void bind_gaussian_kl(py::handle means_a, py::handle covs_a, py::handle means_b, py::handle covs_b,
                       bool symmetric, py::handle out, StreamHandle stream, int threads) {
   Call call(stream, threads);
-  const Tensor& first = call.open(means_a, "means_a");
+  const BorrowedArray& first = call.open(means_a, "means_a");
   with_float_type(first, [&]<class T>(T) {
     const auto a = gaussian_arrays<T>(first, call.open(covs_a, "covs_a"), kAny, "_a");
     const auto b =
@@ -47,7 +47,7 @@ int32_t bind_pairwise_matrix(py::handle means, py::handle covs, py::handle edges
                              int neighbours, bool repulsion, py::handle values, py::handle columns,
                              py::handle row_start, StreamHandle stream, int threads) {
   Call call(stream, threads);
-  const Tensor &first = call.open(means, "means"), &pairs = call.open(edges, "edges");
+  const BorrowedArray &first = call.open(means, "means"), &pairs = call.open(edges, "edges");
   const int64_t* ends = pairs.data<const int64_t>({kAny, 2});
   check_limit(pairs.size(0), kMaxEdges, "the number of edges");
   const int64_t room = pairs.size(0) * (repulsion ? 8 : 4);
@@ -72,7 +72,7 @@ void bind_marginals(py::handle values, py::handle columns, py::handle row_start,
                     StreamHandle stream, int threads) {
   Call call(stream, threads);
   const SolverOptions options{solver_named(solver), unary_weight, max_steps, tol};
-  const Tensor &terms = call.open(unary, "unary"), &stored = call.open(values, "pairwise");
+  const BorrowedArray &terms = call.open(unary, "unary"), &stored = call.open(values, "pairwise");
   const int64_t count = terms.size(0);
   check_limit(count, kMaxNodes, "the number of nodes");
   const bool single = terms.rank() == 1;
@@ -87,8 +87,8 @@ void bind_marginals(py::handle values, py::handle columns, py::handle row_start,
   };
   if (columns.is_none())
     return solve(DenseMatrix{int32_t(size), stored.data<const float>({2 * count, 2 * count})});
-  const Tensor &indices = call.open(columns, "pairwise's indices"),
-               &starts = call.open(row_start, "pairwise's row starts");
+  const BorrowedArray &indices = call.open(columns, "pairwise's indices"),
+                      &starts = call.open(row_start, "pairwise's row starts");
   const auto solve_sparse = [&]<class Index>(Index) {
     solve(SparseMatrix<Index>{int32_t(size), stored.data<const float>({size}),
                               indices.data<const Index>({size}), starts.data<const Index>({2 * count + 1})});
@@ -114,12 +114,13 @@ void scipy_maxflow(const MarginalProblem& p, const SolverOptions& options) {
                                py::array_t<int32_t>(entries, p.graph.neighbour), blocks,
                                copy_of(p.unary, nodes), copy_of(p.clamp, nodes), options.unary_weight,
                                options.solver == Solver::maxflow_printed);
-  std::copy_n(Tensor(labels, "labels").data<const float>({nodes}), nodes, p.probability);
+  std::copy_n(BorrowedArray(labels, "labels").data<const float>({nodes}), nodes, p.probability);
 }
 
 // `map` is the output or its gradient, which gives the size.
 template <class T>
-FuseInput<T> fuse_input(const Tensor& seg_logits, const Tensor& class_logits, const Tensor& map) {
+FuseInput<T> fuse_input(const BorrowedArray& seg_logits, const BorrowedArray& class_logits,
+                        const BorrowedArray& map) {
   const int64_t batch = seg_logits.size(0);
   const FuseInput<T> input{batch,
                            {int(seg_logits.size(2)), int(map.size(2))},
@@ -136,8 +137,9 @@ FuseInput<T> fuse_input(const Tensor& seg_logits, const Tensor& class_logits, co
 
 void bind_fuse(py::handle seg, py::handle classes, py::handle out, StreamHandle stream, int threads) {
   Call call(stream, threads);
-  const Tensor &seg_logits = call.open(seg, "seg_logits"), &class_logits = call.open(classes, "class_logits");
-  const Tensor& map = call.open(out, "out");
+  const BorrowedArray &seg_logits = call.open(seg, "seg_logits"),
+                      &class_logits = call.open(classes, "class_logits");
+  const BorrowedArray& map = call.open(out, "out");
   with_float_type(seg_logits, [&]<class T>(T) {
     const FuseInput<T> input = fuse_input<T>(seg_logits, class_logits, map);
     T* data = map.data<T>({kAny, 1, kAny, kAny});
@@ -149,8 +151,9 @@ void bind_fuse(py::handle seg, py::handle classes, py::handle out, StreamHandle 
 void bind_fuse_backward(py::handle seg, py::handle classes, py::handle upstream, py::handle seg_gradient,
                         py::handle class_gradient, StreamHandle stream, int threads) {
   Call call(stream, threads);
-  const Tensor &seg_logits = call.open(seg, "seg_logits"), &class_logits = call.open(classes, "class_logits");
-  const Tensor& map = call.open(upstream, "upstream");
+  const BorrowedArray &seg_logits = call.open(seg, "seg_logits"),
+                      &class_logits = call.open(classes, "class_logits");
+  const BorrowedArray& map = call.open(upstream, "upstream");
   with_float_type(seg_logits, [&]<class T>(T) {
     const FuseInput<T> input = fuse_input<T>(seg_logits, class_logits, map);
     const FuseGradients<T> gradients{
@@ -163,7 +166,7 @@ void bind_fuse_backward(py::handle seg, py::handle classes, py::handle upstream,
 }
 
 Graph checked_graph(Call& call, py::handle row_start, py::handle neighbour) {
-  const Tensor &starts = call.open(row_start, "row_start"), &ends = call.open(neighbour, "neighbour");
+  const BorrowedArray &starts = call.open(row_start, "row_start"), &ends = call.open(neighbour, "neighbour");
   check_limit(starts.size(0), kMaxNodes, "the number of nodes");
   const Graph graph{int32_t(starts.size(0) - 1), starts.data<const int32_t>({kAny}),
                     ends.data<const int32_t>({kAny})};

@@ -11,13 +11,13 @@
 namespace pgm {
 
 // A C-contiguous array. It borrows the Python object, and must be destroyed with the GIL held.
-class Tensor {
+class BorrowedArray {
  public:
   static constexpr int64_t kAny = -1;
 
-  Tensor(py::handle array, const char* name);
-  Tensor(const Tensor&) = delete;
-  ~Tensor();
+  BorrowedArray(py::handle array, const char* name);
+  BorrowedArray(const BorrowedArray&) = delete;
+  ~BorrowedArray();
 
   int rank() const { return rank_; }
   int64_t size(int axis) const { return shape_.at(axis); }
@@ -58,7 +58,7 @@ class Call {
  public:
   explicit Call(std::optional<uintptr_t> stream = {}, int threads = 1);
 
-  const Tensor& open(py::handle array, const char* name);
+  const BorrowedArray& open(py::handle array, const char* name);
 
   template <class T>
   T* data(py::handle array, const char* name, std::initializer_list<int64_t> shape) {
@@ -68,7 +68,7 @@ class Call {
   const Target& target() const { return target_; }
 
  private:
-  std::deque<Tensor> tensors_;
+  std::deque<BorrowedArray> arrays_;
   Target target_;
 };
 

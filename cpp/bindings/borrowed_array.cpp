@@ -1,4 +1,4 @@
-#include "bindings/tensor.h"
+#include "bindings/borrowed_array.h"
 
 #include <algorithm>
 #include <cstring>
@@ -33,13 +33,13 @@ char kind_of_format(const char* format) {
 std::string describe(std::span<const int64_t> shape) {
   std::string text;
   for (const int64_t size : shape)
-    text += (text.empty() ? "" : ", ") + (size == Tensor::kAny ? "any" : std::to_string(size));
+    text += (text.empty() ? "" : ", ") + (size == BorrowedArray::kAny ? "any" : std::to_string(size));
   return "(" + text + (shape.size() == 1 ? ",)" : ")");
 }
 
 }  // namespace
 
-Tensor::Tensor(py::handle array, const char* name)
+BorrowedArray::BorrowedArray(py::handle array, const char* name)
     : name_(name), owner_(py::reinterpret_borrow<py::object>(array)) {
   if (PyCapsule_IsValid(array.ptr(), "dltensor")) {
     // The capsule is not consumed, so it keeps the memory alive and releases it itself.
@@ -66,9 +66,10 @@ Tensor::Tensor(py::handle array, const char* name)
   }
 }
 
-Tensor::~Tensor() { PyBuffer_Release(&buffer_); }
+BorrowedArray::~BorrowedArray() { PyBuffer_Release(&buffer_); }
 
-void Tensor::check(char kind, size_t item_bytes, bool writes, std::initializer_list<int64_t> shape) const {
+void BorrowedArray::check(char kind, size_t item_bytes, bool writes,
+                          std::initializer_list<int64_t> shape) const {
   const auto must = [&](const std::string& text) { return std::string(name_) + " must " + text; };
   const auto fits = [](int64_t wanted, int64_t size) { return wanted == kAny || wanted == size; };
   if (rank_ != int(shape.size()) || !std::equal(shape.begin(), shape.end(), shape_.begin(), fits)) {
@@ -91,10 +92,10 @@ Call::Call(std::optional<uintptr_t> stream, int threads) : target_{{}, threads} 
   target_.stream = Stream{0, reinterpret_cast<void*>(*stream)};
 }
 
-const Tensor& Call::open(py::handle array, const char* name) {
-  const Tensor& tensor = tensors_.emplace_back(array, name);
+const BorrowedArray& Call::open(py::handle array, const char* name) {
+  const BorrowedArray& tensor = arrays_.emplace_back(array, name);
   const bool misplaced = target_.stream ? tensor.gpu() < 0 && !kGpuReadsHostMemory : tensor.gpu() >= 0;
-  if (misplaced || tensor.gpu() != tensors_.front().gpu())
+  if (misplaced || tensor.gpu() != arrays_.front().gpu())
     throw py::value_error(std::string("mixed devices: ") + name + " is not on the device of this call");
   if (tensor.gpu() >= 0) target_.stream->device = tensor.gpu();
   return tensor;
