@@ -74,9 +74,8 @@ def hard_inputs(load):
             ]
         )
     empty, filled, _ = np.sum(small, axis=0)
-    print(
-        f"grey: IoU {grey:.3f}; 32-pixel boxes: {empty:.0f} empty, {filled:.0f} filled, IoU {np.mean(small, 0)[2]:.3f}"
-    )
+    print(f"grey: IoU {grey:.3f}")
+    print(f"32-pixel boxes: {empty:.0f} empty, {filled:.0f} filled, IoU {np.mean(small, 0)[2]:.3f}")
     print(f"no prompt, ecssd250: IoU {mean_iou(load('ecssd250'), lambda image, _: infer(image).mask):.3f}")
     print(
         f"drop-in, grabcut50: IoU {mean_iou(cases, functools.partial(grabcut, function=opencv.grabCut)):.3f}"
@@ -94,9 +93,8 @@ def confidence(load):
         tenth = np.minimum(10 * probability, 9).astype(int)
         bins += [np.bincount(tenth, weights, 10) / len(tenth) for weights in (probability, truth)]
     print(f"calibration error in the box, 10 bins: {abs(bins[0] - bins[1]).sum() / len(ious):.3f}")
-    print(
-        f"score: rank correlation {stats.spearmanr(scores, ious).statistic:.3f}, mean error {np.mean(abs(np.subtract(scores, ious))):.3f}"
-    )
+    correlation, error = stats.spearmanr(scores, ious).statistic, np.mean(abs(np.subtract(scores, ious)))
+    print(f"score: rank correlation {correlation:.3f}, mean error {error:.3f}")
 
 
 def priors(load):
@@ -116,36 +114,57 @@ def priors(load):
     )
 
 
-def mattes(load):
-    """An ecssd250 outline, blurred, between that photo and another."""
-    cases = load("ecssd250")
-    for sigma in (1, 2, 3):
-        errors = []
-        for case, other in zip(cases[::5], cases[1::5], strict=True):
-            alpha = ndimage.gaussian_filter(np.float32(case.truth), sigma)
-            front, back = to_rgb8(case.image), cv2.resize(to_rgb8(other.image), case.truth.shape[::-1])
-            # Each layer's own object must not show in the other's place.
-            front = front[
-                tuple(
-                    ndimage.distance_transform_edt(~case.truth, return_distances=False, return_indices=True)
-                )
-            ]
-            image = (
-                alpha[..., None] * front + (1 - alpha[..., None]) * ndimage.gaussian_filter(back, (3, 3, 0))
-            ).round()
-            result = infer(image.astype(np.uint8), case.box)
-            soft = (alpha > 0.01) & (alpha < 0.99)
-            errors.append(
-                [
-                    abs(values - alpha)[where].mean()
-                    for where in (soft, ...)
-                    for values in (result.alpha, result.mask)
-                ]
-            )
-        edge, hard_edge, whole, hard_whole = np.mean(errors, 0)
-        print(
-            f"matte, blur {sigma}: error {edge / hard_edge:.2f} of the mask's where soft, {whole / hard_whole:.2f} overall"
+def matte_error(label, composites):
+    """`composites` yields the true alpha, both layers and a box."""
+    errors = []
+    for alpha, front, back, box in composites:
+        result = infer(
+            (alpha[..., None] * front + (1 - alpha[..., None]) * back).round().astype(np.uint8), box
         )
+        soft = (alpha > 0.01) & (alpha < 0.99)
+        errors.append(
+            [
+                abs(values - alpha)[where].sum()
+                for where in (..., soft)
+                for values in (result.alpha, result.mask)
+            ]
+        )
+    whole, hard_whole, edge, hard_edge = np.sum(errors, 0)
+    print(f"{label}: error {whole / hard_whole:.2f} of the mask's, and {edge / hard_edge:.2f} where soft")
+
+
+def mattes(load):
+    def blobs(sigma):
+        """A random blob between two random colours, each with a texture of 12 levels' deviation."""
+        rng = np.random.default_rng(0)
+        for _ in range(30):
+            offsets = (np.arange(400) - 200) + 1j * (np.arange(400)[:, None] - 200)
+            radius = 120 + sum(
+                rng.uniform(0, 12) * np.cos(k * np.angle(offsets) + rng.uniform(0, 7)) for k in (2, 3, 5)
+            )
+            textures = ndimage.gaussian_filter(rng.normal(0, 64, (2, 400, 400, 3)), (0, 1.5, 1.5, 0))
+            layers = (rng.uniform(30, 225, (2, 1, 1, 3)) + textures).clip(0, 255)
+            yield (
+                ndimage.gaussian_filter(np.float32(abs(offsets) < radius), sigma),
+                *layers,
+                (35, 35, 365, 365),
+            )
+
+    def photos(sigma):
+        """An ecssd250 object, its rim's colours carried outward, before another photo out of focus."""
+        for case, other in zip(load("ecssd250")[::5], load("ecssd250")[1::5], strict=True):
+            nearest = ndimage.distance_transform_edt(~case.truth, return_distances=False, return_indices=True)
+            back = cv2.GaussianBlur(cv2.resize(to_rgb8(other.image), case.truth.shape[::-1]), (0, 0), 3)
+            yield (
+                ndimage.gaussian_filter(np.float32(case.truth), sigma),
+                to_rgb8(case.image)[tuple(nearest)],
+                back,
+                case.box,
+            )
+
+    for kind in (blobs, photos):
+        for sigma in (1, 2, 4):
+            matte_error(f"matte, {kind.__name__}, blur {sigma}", kind(sigma))
 
 
 def corrections(load):
@@ -169,9 +188,8 @@ def corrections(load):
 
 
 def opencv_edges(load):
-    print(
-        f"OpenCV's boundary F: {np.mean([boundary_f(grabcut(c.image, c.box), c.truth) for c in load('ecssd250')]):.3f}"
-    )
+    scores = [boundary_f(grabcut(case.image, case.box), case.truth) for case in load("ecssd250")]
+    print(f"OpenCV's boundary F: {np.mean(scores):.3f}")
 
 
 if __name__ == "__main__":

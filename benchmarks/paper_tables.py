@@ -1,4 +1,4 @@
-"""The segmentation paper's tables and figures, beside its own: python benchmarks/paper_tables.py ../shared/data"""
+"""The segmentation paper's tables and figures: python benchmarks/paper_tables.py ../shared/data"""
 
 import argparse
 import time

@@ -136,7 +136,7 @@ py::array matte(const ColourArrays& colours, const Packed<int8_t>& logits, const
   Plane<uint8_t> alpha;
   {
     const py::gil_scoped_release released;
-    alpha = estimate_alpha(planes, logit_plane, model.matte, threads);
+    alpha = estimate_alpha(planes, logit_plane, model, threads);
   }
   return release_to_array(std::move(alpha));
 }
@@ -192,8 +192,9 @@ void bind_pipeline(py::module_& module) {
       return std::apply(make_network,
                         networks[name].cast<std::tuple<Packed<int32_t>, Packed<float>, Packed<float>>>());
     };
-    return Model{network("image"),     network("pairwise"), network("unary"), network("coarse_edge"),
-                 network("fine_edge"), network("matte"),    network("score")};
+    return Model{network("image"),        network("pairwise"),  network("unary"),
+                 network("coarse_edge"),  network("fine_edge"), network("first_matte"),
+                 network("second_matte"), network("score")};
   }));
   module.def("segment", &run_requests);
   module.def("estimate_alpha", &matte);

@@ -1,7 +1,7 @@
 // Single stages of the pipeline, for training and for the tests.
 #include "bindings/request.h"
+#include "pipeline/edge.h"
 #include "pipeline/learned_potentials.h"
-#include "pipeline/matte.h"
 #include "pipeline/score.h"
 
 namespace pgm {
@@ -72,11 +72,11 @@ py::dict trace(const Request& request, const Corners& box, const Settings& setti
 // The positions and features of the pixels in the band of that name.
 py::tuple band_features(const std::array<Packed<uint8_t>, 3>& colours, const Packed<int8_t>& logits,
                         const std::optional<Packed<int8_t>>& detail, const std::string& name) {
-  const Logits plane = name == "matte" ? hardened(to_plane(logits)) : to_plane(logits);
+  const Logits plane = to_plane(logits);
   const Logits detail_plane = detail ? to_plane(*detail) : Logits();
   require(!detail || detail_plane.bounds() == plane.bounds(), "detail must have the logits' shape");
   const auto planes = to_planes(colours, plane.bounds());
-  const Band& band = name == "matte" ? kMatteBand : name == "fine_edge" ? kFineBand : kCoarseBand;
+  const Band& band = name.ends_with("matte") ? kMatteBand : name == "fine_edge" ? kFineBand : kCoarseBand;
   std::vector<int32_t> positions;
   std::vector<float> features;
   for (int top = 0; top < plane.height(); top += kStripRows) {

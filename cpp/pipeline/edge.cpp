@@ -4,26 +4,27 @@
 
 namespace pgm {
 
-std::vector<std::vector<BandValue>> evaluate_band(const EdgeLevel& level, const Band& band,
-                                                  const Network& network, int threads) {
-  std::vector<std::vector<BandValue>> strips((level.logits.height() + kStripRows - 1) / kStripRows);
-  parallel_for(strips.size(), threads, [&](int strip) {
-    BandPixels pixels = PGM_DISPATCH(describe_band)(level, band, strip * kStripRows);
-    if (pixels.positions.empty()) return;
-    const Tensor output = network.run(std::move(pixels.features));
-    strips[strip].resize(pixels.positions.size());
-    for (size_t i = 0; i < pixels.positions.size(); ++i)
-      strips[strip][i] = {pixels.positions[i], output[i][0]};
-  });
-  return strips;
-}
-
 void refine_edge(const Planes<uint8_t>& colours, Logits& logits, const Logits* detail, const Band& band,
                  const Network& network, int threads) {
+  struct Change {
+    int32_t position;
+    int8_t logit;
+  };
+  // Strips read each other's rows, so nothing is written until all are done.
+  std::vector<std::vector<Change>> strips((logits.height() + kStripRows - 1) / kStripRows);
   int8_t* logit = logits.data();
-  for (const auto& strip : evaluate_band({colours, logits, detail}, band, network, threads)) {
-    for (const auto [position, change] : strip)
-      logit[position] = quantise(logit[position] + kLogitScale * change);
+  parallel_for(strips.size(), threads, [&](int strip) {
+    auto [positions, features] =
+        PGM_DISPATCH(describe_band)({colours, logits, detail}, band, strip * kStripRows);
+    if (positions.empty()) return;
+    const Tensor output = network.run(std::move(features));
+    auto& changes = strips[strip];
+    changes.resize(output.rows());
+    for (int i = 0; i < output.rows(); ++i)
+      changes[i] = {positions[i], quantise(logit[positions[i]] + kLogitScale * output[i][0])};
+  });
+  for (const auto& changes : strips) {
+    for (const Change& change : changes) logit[change.position] = change.logit;
   }
 }
 

@@ -18,6 +18,9 @@ inline constexpr Band kCoarseBand{{1, 3, 6}, 3, 0.5f * kLogitScale};
 inline constexpr Band kFineBand{{1, 2, 5}, 2, 0};
 inline constexpr Band kMatteBand{{1, 3, 8}, 3, 0};
 
+// Logits saturate here when they stand for a label.
+inline constexpr float kSure = 4 * kLogitScale;
+
 inline constexpr int kEdgeFeatures = 16;
 inline constexpr int kStripRows = 16;
 
@@ -40,15 +43,6 @@ PGM_PER_LEVEL(
     Logits double_logits(const Logits& coarse, int width, int height, int threads);
 
     Logits to_logits(const Plane<float>& sixteenths);)
-
-struct BandValue {
-  int32_t position;
-  float value;
-};
-
-// The network's output for every pixel of the band, strip by strip.
-std::vector<std::vector<BandValue>> evaluate_band(const EdgeLevel& level, const Band& band,
-                                                  const Network& network, int threads);
 
 // Adds the network's correction to the logits in the band.
 void refine_edge(const Planes<uint8_t>& colours, Logits& logits, const Logits* detail, const Band& band,

@@ -8,8 +8,6 @@ namespace {
 
 constexpr int kHalo = 8, kTile = kStripRows, kSpan = kTile + 2 * kHalo;
 constexpr int kDirections[8] = {-kSpan - 1, -kSpan, -kSpan + 1, -1, 1, kSpan - 1, kSpan, kSpan + 1};
-// Logits saturate here when they stand for a label.
-constexpr float kSure = 4 * kLogitScale;
 
 // A tile and its halo as floats. Pixels past the border repeat it.
 struct alignas(32) Patch {

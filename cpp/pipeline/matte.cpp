@@ -31,29 +31,24 @@ Colour nearby_colour(const Planes<uint8_t>& colours, const Plane<uint8_t>& alpha
 
 }  // namespace
 
-Logits hardened(const Logits& logits) {
-  Logits hard(logits.width(), logits.height());
-  std::transform(logits.data(), logits.data() + logits.size(), hard.data(),
-                 [](int8_t logit) { return logit > 0 ? kConfident : -kConfident; });
-  return hard;
-}
-
-Plane<uint8_t> estimate_alpha(const Planes<uint8_t>& colours, const Logits& logits, const Network& network,
+Plane<uint8_t> estimate_alpha(const Planes<uint8_t>& colours, const Logits& logits, const Model& model,
                               int threads) {
-  const auto strips = evaluate_band({colours, hardened(logits), nullptr}, kMatteBand, network, threads);
+  // In this plane -kSure is transparent and +kSure opaque.
+  constexpr int8_t kOpaque = kSure;
+  const size_t size = logits.size();
+  Logits cover(logits.width(), logits.height());
+  std::transform(logits.data(), logits.data() + size, cover.data(),
+                 [](int8_t logit) { return logit > 0 ? kOpaque : -kOpaque; });
+  // The second pass knows from the first which neighbours are pure.
+  refine_edge(colours, cover, nullptr, kMatteBand, model.first_matte, threads);
+  refine_edge(colours, cover, nullptr, kMatteBand, model.second_matte, threads);
   Plane<uint8_t> alpha(logits.width(), logits.height());
-  std::transform(logits.data(), logits.data() + logits.size(), alpha.data(),
-                 [](int8_t logit) { return logit > 0 ? 255 : 0; });
-  for (const auto& strip : strips) {
-    for (const auto [position, value] : strip) {
-      if (std::abs(logits.data()[position]) == kCertain) continue;
-      // Nearly pure pixels become pure, so that no haze surrounds the object.
-      const float opacity = value + 0.5f;
-      alpha.data()[position] = opacity > 0.97f   ? 255
-                               : opacity > 0.03f ? static_cast<uint8_t>(255 * opacity + 0.5f)
-                                                 : 0;
-    }
-  }
+  std::transform(logits.data(), logits.data() + size, cover.data(), alpha.data(),
+                 [](int8_t logit, int8_t estimate) -> uint8_t {
+                   const int8_t value = logit == kCertain || logit == -kCertain ? logit : estimate;
+                   // Nearly pure pixels become pure, so that no haze surrounds the object.
+                   return value > kOpaque - 4 ? 255 : value < 4 - kOpaque ? 0 : 2 * (value + kOpaque);
+                 });
   return alpha;
 }
 

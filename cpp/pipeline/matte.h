@@ -2,14 +2,12 @@
 #pragma once
 
 #include "pipeline/edge.h"
+#include "pipeline/settings.h"
 
 namespace pgm {
 
-// The mask alone, as the matte network reads it.
-Logits hardened(const Logits& logits);
-
 // Opacity in 0..255. Outside kMatteBand, and at certain pixels, it is the mask.
-Plane<uint8_t> estimate_alpha(const Planes<uint8_t>& colours, const Logits& logits, const Network& network,
+Plane<uint8_t> estimate_alpha(const Planes<uint8_t>& colours, const Logits& logits, const Model& model,
                               int threads);
 
 // Writes straight RGBA, `stride` bytes from row to row. The old background's share is taken out of soft

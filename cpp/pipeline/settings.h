@@ -19,7 +19,7 @@ struct Settings {
 };
 
 struct Model {
-  Network image, pairwise, unary, coarse_edge, fine_edge, matte, score;
+  Network image, pairwise, unary, coarse_edge, fine_edge, first_matte, second_matte, score;
 };
 
 // Cells along each side of the grid that the networks were trained on.

@@ -21,7 +21,7 @@ class Case(NamedTuple):
     known: NDArray[np.bool_]
 
     def error_and_iou(self, mask: NDArray[np.bool_]) -> tuple[float, float]:
-        """Return the wrong pixels as a percentage of the box's area, and the IoU. Unknown pixels never count."""
+        """Return the wrong pixels as a percentage of the box's area, and the IoU, over known pixels."""
         x0, y0, x1, y1 = self.box
         wrong, right = (
             np.count_nonzero((mask != self.truth) & self.known),

@@ -108,7 +108,8 @@ def grabCut(
     ----------
     img : (H, W, 3) uint8, BGR
     mask : (H, W) uint8
-        0 background, 1 foreground, 2 probable background, 3 probable foreground. Only 2 and 3 change, in place.
+        0 background, 1 foreground, 2 probable background, 3 probable foreground.
+        Only 2 and 3 change, in place.
     rect : (x, y, width, height)
         Used by GC_INIT_WITH_RECT, which overwrites the mask. It is clipped to the image.
     bgdModel, fgdModel : (1, 65) float64 or None

@@ -36,7 +36,7 @@ def load_pixels(image: ImageLike) -> tuple[NDArray[Any], float]:
     if isinstance(image, str | os.PathLike) or (pillow and isinstance(image, pillow.Image)):
         from pgmcore.files.images import read_image
 
-        image = read_image(image).pixels  # type: ignore[arg-type]
+        image = read_image(image).pixels
     return checked_pixels(np.asarray(image))
 
 
@@ -105,7 +105,7 @@ def checked_marks(
         raise ValueError(
             f"foreground and background both mark {both.sum()} pixels, the first at x={x}, y={y}"
         )
-    return np.subtract(front, back, out=both.view(np.int8), dtype=np.int8)  # type: ignore[no-any-return]
+    return np.subtract(front, back, out=both.view(np.int8), dtype=np.int8)
 
 
 def checked_prior(prior: ArrayLike, shape: Sequence[int]) -> NDArray[np.float32]:

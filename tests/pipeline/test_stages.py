@@ -7,7 +7,6 @@ import skimage.data
 import skimage.measure
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import pipeline as reference
 from scipy import sparse
 
 import pgmcore
@@ -15,6 +14,7 @@ from pgmcore import Config, _core
 from pgmcore.config import core_settings
 from pgmcore.engine import Engine
 from pgmcore.weights import SHIPPED, model_from, shipped_model
+from reference import pipeline as reference
 
 PHOTO, BOX = skimage.data.coffee(), (71, 10, 488, 395)
 SMALL, SMALL_BOX = PHOTO[::5, ::5], (14, 2, 98, 79)

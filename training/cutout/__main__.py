@@ -22,7 +22,8 @@ STEPS = {
     "graph": 8_000,
     "coarse_edge": 12_000,
     "fine_edge": 8_000,
-    "matte": 12_000,
+    "first_matte": 8_000,
+    "second_matte": 8_000,
     "score": 3_000,
 }
 
@@ -44,7 +45,7 @@ def main(argv: list[str] | None = None) -> None:
     image = image_network.train(training, validation, *budget("image"))
     networks = {**untrained(), "image": image}
     graph_networks.train(networks, training, validation, *budget("graph"))
-    for name in ("coarse_edge", "fine_edge", "matte"):
+    for name in ("coarse_edge", "fine_edge", "first_matte", "second_matte"):
         pixel_networks.train(name, networks, training, validation, *budget(name))
     score_network.train(networks, validation, *budget("score"))
     with atomic_write(args.output) as file:

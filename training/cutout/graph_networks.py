@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from pgmcore import Config
 
 from .composites import composite
-from .data import Box, Photo, add_neighbour, box_around, mask_on_grid, random_case, unfamiliar
+from .data import Array, Box, Photo, add_neighbour, box_around, mask_on_grid, random_case, unfamiliar
 from .fitting import fit
 from .image_network import SIDE
 from .networks import Core, UnaryNetwork
@@ -74,10 +74,13 @@ def prompted_case(
 
 def random_graph(core: Core, photos: list[Photo], prompt: str, rng: Generator, vary: bool) -> Graph:
     photo, box, options = prompted_case(core, photos, prompt, rng, vary)
-    stages = core.trace(photo.image, box, **options)
+    return graph_of(core.trace(photo.image, box, **options), photo.mask)
+
+
+def graph_of(stages: dict[str, Any], mask: Array) -> Graph:
     labels, ends = stages["labels"].ravel(), stages["contacts"].astype(np.int64)
     area = np.bincount(labels)
-    truth = np.bincount(labels, mask_on_grid(photo.mask, stages["window"], SIDE).ravel()) / area
+    truth = np.bincount(labels, mask_on_grid(mask, stages["window"], SIDE).ravel()) / area
     order = np.argsort(ends.ravel().astype(np.int16), kind="stable")
     arrays = [stages["node_features"][:, 0], stages["contact_features"][:, 0]]
     arrays += [ends.ravel()[order ^ 1], ends.ravel()[order], order // 2, stages["clamp"]]

@@ -91,7 +91,7 @@ def batch_of(cases: list[tuple[Photo, Box]], side: int) -> tuple[Tensor, Tensor,
 
 
 def embedding_loss(embedding: Tensor, truth: Tensor, rng: Generator) -> Tensor:
-    """A cell should lie nearer a few known cells of its own label than a few of the other, as with strokes."""
+    """A cell should lie nearer a few known cells of its own label than of the other, as with strokes."""
     cells, truth = embedding.flatten(2).transpose(1, 2), truth.flatten(1)
     generator = torch.Generator().manual_seed(int(rng.integers(2**31)))
     nearness = []
@@ -108,7 +108,7 @@ def train(training: list[Photo], validation: list[Photo], steps: int, checkpoint
     network = ImageNetwork()
     if not checkpoint.exists():
         network.load_pretrained()
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
 
     def side_at(progress: float) -> int:
         """Small grids are cheaper, and teach most of it."""

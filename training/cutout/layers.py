@@ -89,7 +89,7 @@ class Dense(nn.Module):
 
 
 class Mix(nn.Module):
-    """Each node's weighted sum of its neighbours, over the directed edges that were last given to `connect`."""
+    """Each node's weighted sum of its neighbours, over the directed edges last given to `connect`."""
 
     def connect(self, sources: Tensor, targets: Tensor, weights: Tensor) -> None:
         self.sources, self.weights = sources, weights

@@ -1,5 +1,6 @@
 """All the networks of a weights file, and the core's view of a photo through them."""
 
+from itertools import pairwise
 from typing import Any
 
 from torch import Tensor, nn
@@ -39,9 +40,7 @@ class UnaryNetwork(nn.Module):
 
 
 def perceptron(*widths: int) -> nn.Module:
-    hidden = (
-        Dense(inputs, outputs, "relu") for inputs, outputs in zip(widths[:-2], widths[1:-1], strict=True)
-    )
+    hidden = (Dense(inputs, outputs, "relu") for inputs, outputs in pairwise(widths[:-1]))
     return nn.Sequential(*hidden, Dense(widths[-2], widths[-1]))
 
 
@@ -52,7 +51,8 @@ def untrained() -> dict[str, nn.Module]:
         "unary": UnaryNetwork(),
         "coarse_edge": perceptron(EDGE_FEATURES, 24, 1),
         "fine_edge": perceptron(EDGE_FEATURES, 16, 1),
-        "matte": perceptron(EDGE_FEATURES, 32, 24, 1),
+        "first_matte": perceptron(EDGE_FEATURES, 32, 24, 1),
+        "second_matte": perceptron(EDGE_FEATURES, 32, 24, 1),
         "score": perceptron(SCORE_FEATURES, 1),
     }
 

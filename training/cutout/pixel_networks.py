@@ -19,6 +19,7 @@ from .networks import Core
 from .prompts import rough_prior
 
 PIXELS_PER_PHOTO = 1200
+OPAQUE = 4  # the matte networks work on logits, from minus this to this
 Rows = tuple[Array, Array, Array]  # features, the logit before, the truth
 
 
@@ -86,22 +87,32 @@ def edge_rows(
     )
 
 
-def matte_rows(photos: list[Photo], rng: Generator) -> Rows:
+def matte_rows(name: str, networks: dict[str, nn.Module], photos: list[Photo], rng: Generator) -> Rows:
     """Pixels along a composite's edge, given a mask that misses it by up to a pixel or two."""
-    softness = rng.choice([0, 1, 1]) * rng.uniform(0.3, 4)
+    softness = rng.choice([0, 1, 1, 1]) * rng.uniform(0.3, 4.5)
     photo = composite(photos, softness, rng)
     wobble = cv2.resize(rng.standard_normal((24, 24), np.float32), photo.mask.shape[::-1])
     seen = cv2.GaussianBlur(photo.mask, (0, 0), 1.0) > 127 + (rng.uniform(0, 45) * wobble).clip(-110, 110)
-    return some_rows("matte", photo.image.transpose(2, 0, 1), seen.astype(np.int8), None, photo.mask, rng)
+    colours, cover = (
+        photo.image.transpose(2, 0, 1),
+        ((2 * seen - 1) * OPAQUE * _core.LOGIT_SCALE).astype(np.int8),
+    )
+    if name == "second_matte":
+        cover = refined("first_matte", networks["first_matte"], colours, cover, None)
+    return some_rows(name, colours, cover, None, photo.mask, rng)
 
 
 def edge_loss(output: Tensor, before: Tensor, truth: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(before + output, truth)
 
 
+def alpha_of(logits: Tensor) -> Tensor:
+    return 0.5 + logits / (2 * OPAQUE)
+
+
 def matte_loss(output: Tensor, before: Tensor, truth: Tensor) -> Tensor:
     # The core clips alpha to 0..1, so overshooting a pure pixel is free.
-    alpha = output + 0.5
+    alpha = alpha_of(before + output)
     excused = ((truth == 1) & (alpha > 1)) | ((truth == 0) & (alpha < 0))
     return F.smooth_l1_loss(torch.where(excused, truth, alpha), truth, beta=0.03)
 
@@ -114,15 +125,18 @@ def train(
     steps: int,
     checkpoint: Path,
 ) -> None:
-    """Fit one of "coarse_edge", "fine_edge" and "matte", in that order."""
+    """Fit one of "coarse_edge", "fine_edge", "first_matte" and "second_matte", in that order."""
     core, network, rng = Core(networks), networks[name], np.random.default_rng(0)
-    loss: Callable[[Tensor, Tensor, Tensor], Tensor] = matte_loss if name == "matte" else edge_loss
+    is_matte = name.endswith("matte")
+    loss: Callable[[Tensor, Tensor, Tensor], Tensor] = matte_loss if is_matte else edge_loss
 
     def table(photos: list[Photo], count: int) -> list[Tensor]:
         # Polygons are too rough to teach pixels.
         traced = [photo for photo in photos if photo.salient]
         rows = [
-            matte_rows(traced, rng) if name == "matte" else edge_rows(name, core, networks, traced, rng)
+            matte_rows(name, networks, traced, rng)
+            if is_matte
+            else edge_rows(name, core, networks, traced, rng)
             for _ in range(count)
         ]
         return [torch.from_numpy(np.concatenate(column)) for column in zip(*rows, strict=True)]
@@ -136,9 +150,11 @@ def train(
 
     def validate() -> str:
         features, before, truth = checks
-        output = network(features)[:, 0]
-        after = (output + 0.5).clamp(0, 1) if name == "matte" else (before + output > 0).float()
-        return f"error in the band {((before > 0).float() - truth).abs().mean():.4f} -> {(after - truth).abs().mean():.4f}"
+        errors = [
+            ((alpha_of(logits).clamp(0, 1) if is_matte else (logits > 0).float()) - truth).abs().mean()
+            for logits in (before, before + network(features)[:, 0])
+        ]
+        return "error in the band {:.4f} -> {:.4f}".format(*errors)
 
     fit(
         network,

@@ -40,7 +40,7 @@ def _draw(
     marks: Array,
     region: Array,
     foreground: bool,
-    count: int,
+    count: int | np.integer,
     length: float,
     rng: Generator,
     near: float = np.inf,
@@ -52,7 +52,7 @@ def _draw(
     )
     starts = np.flatnonzero((depth > margin) & (depth < near))
     drawn = np.zeros_like(marks)
-    for start in rng.choice(starts, count) if len(starts) else []:
+    for start in rng.choice(starts, int(count)) if len(starts) else []:
         point = np.array(divmod(start, region.shape[1])[::-1], float)
         path = _wander(depth, point, length * rng.uniform(0.3, 1.3), margin, rng.random() < 0.5, rng)
         _core.paint_stroke(drawn, path, rng.uniform(0, 0.012) * max(region.shape), foreground)

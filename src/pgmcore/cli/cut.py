@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             action="append",
             default=[],
             metavar="POINTS|FILE",
-            help=f"a click X,Y, a stroke X,Y,X,Y,..., or a picture that is white or painted on the {name}; repeatable",
+            help=f"a click X,Y, a stroke X,Y,X,Y,..., or a mask of strokes on the {name}; repeatable",
         )
     prompt.add_argument("--radius", type=float, default=3, help="of clicks and strokes (default: 3)")
     prompt.add_argument(

@@ -4,6 +4,7 @@ import argparse
 import json
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     config = Config.paper() if args.paper else None
     shipped_model()  # loaded here, so that the first box's time is like the others'
-    rows = []
+    rows: list[dict[str, Any]] = []
     for case in labelled_cases(args.folder):
         start = time.perf_counter()
         result = infer(case.image, case.box, config=config)
