@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from pgmcore import _core
+from pgmcore import _core, build_info
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -23,3 +23,9 @@ def simd_level(request):
     _core.set_simd_level(request.param)
     yield request.param
     _core.set_simd_level(default)
+
+
+@pytest.fixture
+def gpu():
+    if problem := build_info()["cuda_problem"]:
+        pytest.skip(f"needs a GPU: {problem}")

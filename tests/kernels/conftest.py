@@ -36,11 +36,8 @@ class Backend:
 
 
 @pytest.fixture
-def gpu(monkeypatch):
-    info = build_info()
-    if not info["cuda_devices"]:
-        pytest.skip(f"needs a GPU: {info['cuda_problem']}")
-    if info["cuda_version"] != "emulated":
+def gpu(gpu, monkeypatch):
+    if build_info()["cuda_version"] != "emulated":
         return Backend(True, "cuda")
     monkeypatch.setattr(TorchArrays, "stream", lambda self: 0)  # CPU tensors stand for the device's
     return Backend(True)
