@@ -79,9 +79,10 @@ py::tuple band_features(const std::array<Packed<uint8_t>, 3>& colours, const Pac
   const Band& band = name.ends_with("matte") ? kMatteBand : name == "fine_edge" ? kFineBand : kCoarseBand;
   std::vector<int32_t> positions;
   std::vector<float> features;
-  for (int top = 0; top < plane.height(); top += kStripRows) {
+  for (int top = 0; top < plane.height(); top += kTile) {
+    const auto lefts = PGM_DISPATCH(tiles_near_edge)(plane, band, top);
     const BandPixels pixels =
-        PGM_DISPATCH(describe_band)({planes, plane, detail ? &detail_plane : nullptr}, band, top);
+        PGM_DISPATCH(describe_band)({planes, plane, detail ? &detail_plane : nullptr}, band, top, lefts);
     positions.insert(positions.end(), pixels.positions.begin(), pixels.positions.end());
     features.insert(features.end(), pixels.features.data(), pixels.features.data() + pixels.features.size());
   }

@@ -1,22 +1,32 @@
 #include "pipeline/cut.h"
 
-#include "pipeline/edge.h"
 #include "pipeline/score.h"
+#include "pipeline/specks.h"
 #include "pipeline/stopwatch.h"
 
 namespace pgm {
 namespace {
 
-Logits to_full_size(Logits logits, const Scene& scene, const Engine& engine) {
+Logits to_full_size(Logits logits, const Scene& scene, const Engine& engine,
+                    std::vector<RefinedLevel>& edges) {
   const auto& levels = scene.pyramid->levels;
-  const bool refine = engine.settings.refine_edges;
-  const Logits* detail = scene.detail.size() ? &scene.detail : nullptr;
-  if (refine)
-    refine_edge(levels.back(), logits, detail, kCoarseBand, engine.model.coarse_edge, engine.threads);
-  for (auto level = levels.rbegin() + 1; level != levels.rend(); ++level) {
-    logits = PGM_DISPATCH(double_logits)(logits, (*level)[0].width(), (*level)[0].height(), engine.threads);
-    if (refine) refine_edge(*level, logits, nullptr, kFineBand, engine.model.fine_edge, engine.threads);
+  const bool refines = engine.settings.refine_edges;
+  edges.resize(levels.size());
+  const auto refine = [&](int level, const Logits* detail, const Band& band, const Network& network) {
+    edges[level] =
+        refine_edge(levels[level], logits, detail, band, network, engine.threads, std::move(edges[level]));
+  };
+  int level = static_cast<int>(levels.size()) - 1;
+  if (refines) {
+    refine(level, scene.detail.size() ? &scene.detail : nullptr, kCoarseBand, engine.model.coarse_edge);
+    logits = PGM_DISPATCH(calm_doubt)(logits);
   }
+  while (level-- > 0) {
+    logits = PGM_DISPATCH(double_logits)(logits, levels[level][0].width(), levels[level][0].height(),
+                                         engine.threads);
+    if (refines) refine(level, nullptr, kFineBand, engine.model.fine_edge);
+  }
+  if (refines) remove_specks(logits, 0.001f * scene.frame.box.area());
   return logits;
 }
 
@@ -94,7 +104,8 @@ Logits vote(std::span<const Labelling> labellings) {
   return to_smallest_level(share, pyramid);
 }
 
-Cut finish_cut(std::span<const Labelling> labellings, const ImageView& image, const Engine& engine) {
+Cut finish_cut(std::span<const Labelling> labellings, const ImageView& image, const Engine& engine,
+               std::vector<RefinedLevel>& edges) {
   if (labellings.empty()) return empty_cut(image);
   const Stopwatch stopwatch(Stage::edge);
   const Labelling& first = labellings.front();
@@ -106,7 +117,7 @@ Cut finish_cut(std::span<const Labelling> labellings, const ImageView& image, co
   float score = soft_iou(coarse);
   if (engine.settings.learned)
     score = 1 / (1 + std::exp(-engine.model.score.run(score_features(first, score))[0][0]));
-  Cut cut{scene.frame.window, to_full_size(std::move(coarse), scene, engine), scene.pyramid, score, {},
+  Cut cut{scene.frame.window, to_full_size(std::move(coarse), scene, engine, edges), scene.pyramid, score, {},
           first.mixtures};
   widen(cut, cut.window.joined(foreground_bounds(marks)), image, engine.threads);
   impose_prompt(cut, box, marks);

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "pipeline/edge.h"
 #include "pipeline/rounds.h"
 
 namespace pgm {
@@ -19,7 +20,9 @@ struct Cut {
 // The partitions' vote, at the smallest pyramid level.
 Logits vote(std::span<const Labelling> labellings);
 
-// With no labellings, the prompt saw no object and the mask is empty.
-Cut finish_cut(std::span<const Labelling> labellings, const ImageView& image, const Engine& engine);
+// With no labellings, the prompt saw no object and the mask is empty. `edges` holds, for each pyramid
+// level, the edge work of the last cut from the same scene, and is brought up to date.
+Cut finish_cut(std::span<const Labelling> labellings, const ImageView& image, const Engine& engine,
+               std::vector<RefinedLevel>& edges);
 
 }  // namespace pgm

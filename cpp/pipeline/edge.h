@@ -22,10 +22,12 @@ inline constexpr Band kMatteBand{{1, 3, 8}, 3, 0};
 inline constexpr float kSure = 4 * kLogitScale;
 
 inline constexpr int kEdgeFeatures = 16;
-inline constexpr int kStripRows = 16;
+// The band is worked through in square tiles, each with a halo for the rings. A row of tiles is a strip.
+inline constexpr int kTile = 16, kHalo = 8, kSpan = kTile + 2 * kHalo;
 
 struct BandPixels {
   std::vector<int32_t> positions;  // Offsets into the plane.
+  std::vector<int> tile_ends;      // The number of pixels up to the end of each tile.
   Tensor features;
 };
 
@@ -36,16 +38,28 @@ struct EdgeLevel {
 };
 
 PGM_PER_LEVEL(
-    // The band's pixels in the kStripRows rows from `top`.
-    BandPixels describe_band(const EdgeLevel& level, const Band& band, int top);
+    // The left edges of the strip's tiles that can hold band pixels.
+    std::vector<int> tiles_near_edge(const Logits& logits, const Band& band, int top);
+
+    BandPixels describe_band(const EdgeLevel& level, const Band& band, int top,
+                             const std::vector<int>& lefts);
 
     // Bilinear, to twice the size or one less.
     Logits double_logits(const Logits& coarse, int width, int height, int threads);
 
+    // Where a 5 x 5 neighbourhood is in doubt throughout, its mean stands for the pixel. This removes specks
+    // and ragged outlines, and leaves confident edges as they are.
+    Logits calm_doubt(const Logits& logits);
+
     Logits to_logits(const Plane<float>& sixteenths);)
 
-// Adds the network's correction to the logits in the band.
-void refine_edge(const Planes<uint8_t>& colours, Logits& logits, const Logits* detail, const Band& band,
-                 const Network& network, int threads);
+struct RefinedTile;
+using RefinedStrip = std::vector<std::shared_ptr<const RefinedTile>>;
+using RefinedLevel = std::vector<RefinedStrip>;
+
+// Adds the network's correction to the logits in the band. Given what an `earlier` call returned for the same
+// colours, band and network, it redoes only the tiles whose logits differ.
+RefinedLevel refine_edge(const Planes<uint8_t>& colours, Logits& logits, const Logits* detail,
+                         const Band& band, const Network& network, int threads, RefinedLevel earlier = {});
 
 }  // namespace pgm

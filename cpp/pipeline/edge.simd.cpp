@@ -6,7 +6,6 @@
 namespace pgm::PGM_LEVEL {
 namespace {
 
-constexpr int kHalo = 8, kTile = kStripRows, kSpan = kTile + 2 * kHalo;
 constexpr int kDirections[8] = {-kSpan - 1, -kSpan, -kSpan + 1, -1, 1, kSpan - 1, kSpan, kSpan + 1};
 
 // A tile and its halo as floats. Pixels past the border repeat it.
@@ -33,6 +32,7 @@ struct alignas(32) Patch {
 
 struct Tile {
   Patch colour[3], logit, detail;
+  Patch label;  // The logit, from -1 to 1.
 };
 
 IntVec in_band(const Patch& logit, int at, const Band& band) {
@@ -57,7 +57,7 @@ void describe(const Tile& tile, int at, const Band& band, Vec (&features)[kEdgeF
     Vec votes{}, like_votes{}, likeness{};
     for (const int direction : kDirections) {
       const int there = at + direction * band.radii[ring];
-      const Vec label = clamp(tile.logit[there] * (1 / kSure), -1, 1);
+      const Vec label = tile.label[there];
       const Vec signed_sure = trust * label, sure = abs(signed_sure);
       Vec distance{};
       for (int c = 0; c < 3; ++c) {
@@ -89,7 +89,8 @@ void describe(const Tile& tile, int at, const Band& band, Vec (&features)[kEdgeF
   features[14] = tile.logit[at] * (1 / kSure), features[15] = tile.detail[at] * (1 / kSure);
 }
 
-// The left edges of the strip's tiles that can hold band pixels.
+}  // namespace
+
 std::vector<int> tiles_near_edge(const Logits& logits, const Band& band, int top) {
   const int width = logits.width(), radius = band.radii[band.reach - 1];
   Plane<uint8_t> seen(width, 1, 0);
@@ -109,21 +110,22 @@ std::vector<int> tiles_near_edge(const Logits& logits, const Band& band, int top
   return lefts;
 }
 
-}  // namespace
-
-BandPixels describe_band(const EdgeLevel& level, const Band& band, int top) {
-  const std::vector<int> lefts = tiles_near_edge(level.logits, band, top);
+BandPixels describe_band(const EdgeLevel& level, const Band& band, int top, const std::vector<int>& lefts) {
   if (lefts.empty()) return {};
   const int width = level.logits.width(), rows = std::min(kTile, level.logits.height() - top);
   // One spare row lets a lane be written before it is known to count.
   const int capacity = static_cast<int>(lefts.size()) * kTile * rows + 1;
-  BandPixels pixels{std::vector<int32_t>(capacity), Tensor(capacity, 1, kEdgeFeatures)};
+  BandPixels pixels{std::vector<int32_t>(capacity), {}, Tensor(capacity, 1, kEdgeFeatures)};
   int count = 0;
   Tile tile;
   if (!level.detail) tile.detail = {};
   for (const int left : lefts) {
     for (int c = 0; c < 3; ++c) tile.colour[c].read(level.colours[c], left, top, band.radii[2]);
     tile.logit.read(level.logits, left, top, band.radii[2]);
+    for (int at = (kHalo - band.radii[2]) * kSpan; at < (kHalo + kTile + band.radii[2]) * kSpan;
+         at += kLanes) {
+      store(tile.label.values + at, clamp(tile.logit[at] * (1 / kSure), -1, 1));
+    }
     if (level.detail) tile.detail.read(*level.detail, left, top, 0);
     for (int y = 0; y < rows; ++y) {
       for (int x = 0; x < kTile && left + x < width; x += kLanes) {
@@ -141,6 +143,7 @@ BandPixels describe_band(const EdgeLevel& level, const Band& band, int top) {
         }
       }
     }
+    pixels.tile_ends.push_back(count);
   }
   pixels.positions.resize(count), pixels.features.keep_rows(count);
   return pixels;
@@ -162,6 +165,33 @@ Logits double_logits(const Logits& coarse, int width, int height, int threads) {
     if (width % 2 == 0) to[width - 1] = blend(last, last);
   });
   return fine;
+}
+
+Logits calm_doubt(const Logits& logits) {
+  constexpr int16_t kDoubt = 25 * 0.75f * kLogitScale;
+  const int width = logits.width(), height = logits.height();
+  Logits calm(width, height);
+  Plane<int16_t> columns(width + 4, 2);
+  int16_t* __restrict sums = columns[0] + 2, * __restrict sizes = columns[1] + 2;
+  for (int y = 0; y < height; ++y) {
+    std::fill_n(columns.data(), columns.size(), 0);
+    for (int dy = -2; dy <= 2; ++dy) {
+      const int8_t* __restrict row = logits[std::clamp(y + dy, 0, height - 1)];
+      for (int x = 0; x < width; ++x) sums[x] += row[x], sizes[x] += std::abs(row[x]);
+    }
+    for (int16_t* row : {sums, sizes})
+      row[-2] = row[-1] = row[0], row[width + 1] = row[width] = row[width - 1];
+    const int8_t* __restrict from = logits[y];
+    int8_t* __restrict to = calm[y];
+    for (int x = 0; x < width; ++x) {
+      const auto around = [x](const int16_t* row) {
+        return int16_t(row[x - 2] + row[x - 1] + row[x] + row[x + 1] + row[x + 2]);
+      };
+      const int8_t mean = int16_t(around(sums) + 12 + 25 * 128) / 25 - 128, own = from[x];
+      to[x] = around(sizes) < kDoubt ? mean : own;
+    }
+  }
+  return calm;
 }
 
 Logits to_logits(const Plane<float>& sixteenths) {

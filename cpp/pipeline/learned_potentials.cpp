@@ -123,9 +123,11 @@ void set_pairwise(Partition& partition, const Network& network) {
                  &b = regions.places[regions.contacts[k].second];
     const float* row = features[k];
     const float apart = std::sqrt((a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y));
-    distance[k] =
-        0.05f * apart + 3 * (row[kLightnessStep] * row[kLightnessStep] + row[kChromaStep] * row[kChromaStep] +
-                             row[kEmbeddingStep] * row[kEmbeddingStep]);
+    float step = 0;
+    for (const int feature : {kLightnessStep, kChromaStep, kEmbeddingStep})
+      step += row[feature] * row[feature];
+    // Squared again, so that texture costs a path little and one real edge stops it.
+    distance[k] = 0.045f * apart + 6 * step * step;
   }
   // Two squares: the solver's weight, and the weight with which the unary network mixes neighbours.
   const Tensor roots = network.run(std::move(features));

@@ -5,22 +5,27 @@
 
 namespace pgm {
 
+void append_runs(const int8_t* row, int x0, int x1, int y, Marks& runs) {
+  for (int x = x0; x < x1;) {
+    const int start = x;
+    const int8_t value = row[x++];
+    const auto all_equal = [&](int count) {
+      uint64_t differences = 0, word;
+      for (int i = 0; i < count; i += 8)
+        std::memcpy(&word, row + x + i, 8), differences |= word ^ uint8_t(value) * 0x0101010101010101u;
+      return differences == 0;
+    };
+    while (x + 64 <= x1 && all_equal(64)) x += 64;
+    while (x + 8 <= x1 && all_equal(8)) x += 8;
+    while (x < x1 && row[x] == value) ++x;
+    if (value) runs.push_back({y, start, x, value > 0});
+  }
+}
+
 Marks find_marks(const MarkMap& map, Box within) {
   Marks marks;
-  for (int y = within.y0; y < within.y1; ++y) {
-    const int8_t* row = map.data + static_cast<size_t>(y) * map.width;
-    const auto end_of_run = [&](int x) {
-      const int8_t value = row[x];
-      const uint64_t eight = uint8_t(value) * 0x0101010101010101u;
-      while (x + 8 <= within.x1 && std::memcmp(row + x, &eight, 8) == 0) x += 8;
-      while (x < within.x1 && row[x] == value) ++x;
-      return x;
-    };
-    for (int x = within.x0, end; x < within.x1; x = end) {
-      end = std::max(end_of_run(x), x + 1);
-      if (row[x]) marks.push_back({y, x, end, row[x] > 0});
-    }
-  }
+  for (int y = within.y0; y < within.y1; ++y)
+    append_runs(map.data + static_cast<size_t>(y) * map.width, within.x0, within.x1, y, marks);
   return marks;
 }
 

@@ -22,6 +22,9 @@ struct MarkMap {
   int width, height;
 };
 
+// Appends the runs of equal values, other than zero, of row y from x0 to x1.
+void append_runs(const int8_t* row, int x0, int x1, int y, Marks& runs);
+
 Marks find_marks(const MarkMap& map, Box within);
 
 Box foreground_bounds(const Marks& marks);

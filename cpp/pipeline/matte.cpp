@@ -1,22 +1,28 @@
 #include "pipeline/matte.h"
 
+#include <bit>
+#include <cstring>
+
+#include "pipeline/marks.h"
 #include "runtime/pool.h"
 
 namespace pgm {
 namespace {
+
+static_assert(std::endian::native == std::endian::little);
 
 using Colour = std::array<float, 3>;
 
 // The nearest pixels of the wanted opacity in eight directions, nearer ones counting more.
 Colour nearby_colour(const Planes<uint8_t>& colours, const Plane<uint8_t>& alpha, int x, int y,
                      uint8_t wanted) {
-  constexpr int kSearch = 2 * kMatteBand.radii[2] + 1;
   // The pixel itself stands in where a thin part has no pure pixel.
   float total = 1e-6f;
   Colour sum{total * colours[0][y][x], total * colours[1][y][x], total * colours[2][y][x]};
   for (const auto& [dx, dy] :
        {std::pair{1, 0}, {1, 1}, {0, 1}, {-1, 1}, {-1, 0}, {-1, -1}, {0, -1}, {1, -1}}) {
-    for (int step = 1; step <= kSearch && alpha.bounds().contains(x + step * dx, y + step * dy); ++step) {
+    for (const int step : {1, 2, 3, 5, 8, 12, 2 * kMatteBand.radii[2] + 1}) {
+      if (!alpha.bounds().contains(x + step * dx, y + step * dy)) break;
       const uint8_t found = alpha[y + step * dy][x + step * dx];
       if (found == 255 - wanted) break;
       if (found != wanted) continue;
@@ -60,18 +66,21 @@ void compose_cutout(const Planes<uint8_t>& colours, const Plane<uint8_t>& alpha,
     const uint8_t *red = colours[0][y], *green = colours[1][y], *blue = colours[2][y], *cover = alpha[y];
     for (int x = 0, end = width; x < end; ++x) {
       const uint8_t a = cover[x];
-      row[4 * x] = red[x] & a, row[4 * x + 1] = green[x] & a, row[4 * x + 2] = blue[x] & a,
-              row[4 * x + 3] = a;
+      const uint32_t pixel = (red[x] & a) | (green[x] & a) << 8 | (blue[x] & a) << 16 | uint32_t{a} << 24;
+      std::memcpy(row + 4 * x, &pixel, 4);
     }
-    for (int x = 0; x < width; ++x) {
-      if (uint8_t(cover[x] + 1) <= 1) continue;
-      // The nearby foreground, plus the part of the pixel that the blend of both sides leaves unexplained.
-      const Colour front = nearby_colour(colours, alpha, x, y, 255),
-                   back = nearby_colour(colours, alpha, x, y, 0);
-      const float a = cover[x] / 255.f;
-      for (int c = 0; c < 3; ++c) {
-        const float unexplained = colours[c][y][x] - a * front[c] - (1 - a) * back[c];
-        row[4 * x + c] = static_cast<uint8_t>(std::clamp(front[c] + a * unexplained, 0.f, 255.f) + 0.5f);
+    Marks runs;
+    append_runs(reinterpret_cast<const int8_t*>(cover), 0, width, y, runs);
+    for (const Run& run : runs) {
+      for (int x = run.x0; x < run.x1 && cover[x] != 255; ++x) {
+        // The nearby foreground, plus the part of the pixel that the blend of both sides leaves unexplained.
+        const Colour front = nearby_colour(colours, alpha, x, y, 255),
+                     back = nearby_colour(colours, alpha, x, y, 0);
+        const float a = cover[x] / 255.f;
+        for (int c = 0; c < 3; ++c) {
+          const float unexplained = colours[c][y][x] - a * front[c] - (1 - a) * back[c];
+          row[4 * x + c] = static_cast<uint8_t>(std::clamp(front[c] + a * unexplained, 0.f, 255.f) + 0.5f);
+        }
       }
     }
     for (int x = 0; x < opacity.width(); ++x) {

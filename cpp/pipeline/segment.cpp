@@ -22,7 +22,7 @@ void label(std::span<Pass> passes, const Engine& engine, bool keep_pixels) {
     if (pass.box.empty()) return;
     const Frame frame = frame_for(pass.box, pass.job.image.bounds(), engine.settings);
     if (pass.scene && pass.scene->frame == frame && pass.scene->learned() == engine.settings.learned) return;
-    pass.scene.reset();
+    pass.scene.reset(), pass.job.memory.edges.clear();
     built[i] = std::make_shared<Scene>(
         build_scene(pass.job.image, frame, engine.settings, engine.model, engine.threads));
     if (!keep_pixels) built[i]->pyramid.reset();
@@ -78,8 +78,9 @@ void segment(std::span<Job> jobs, const Engine& engine) {
       close_ups[i].box = box_from_overview(overviews[i].labellings.front(), overviews[i].box);
   }
   label(close_ups, engine, true);
-  parallel_for(jobs.size(), engine.threads,
-               [&](int i) { jobs[i].cut = finish_cut(close_ups[i].labellings, jobs[i].image, engine); });
+  parallel_for(jobs.size(), engine.threads, [&](int i) {
+    jobs[i].cut = finish_cut(close_ups[i].labellings, jobs[i].image, engine, jobs[i].memory.edges);
+  });
 }
 
 }  // namespace pgm

@@ -5,9 +5,10 @@
 
 namespace pgm {
 
-// Scenes that a later call on the same image and settings can reuse.
+// Work that a later call on the same image and settings can reuse.
 struct Memory {
   std::shared_ptr<const Scene> overview, close_up;
+  std::vector<RefinedLevel> edges;  // Of the close-up.
 };
 
 struct Job {

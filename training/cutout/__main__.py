@@ -19,7 +19,8 @@ from .networks import untrained
 
 STEPS = {
     "image": 12_000,
-    "graph": 8_000,
+    "polish": 1_000,
+    "graph": 5_000,
     "coarse_edge": 12_000,
     "fine_edge": 8_000,
     "first_matte": 8_000,
@@ -43,6 +44,7 @@ def main(argv: list[str] | None = None) -> None:
         return max(1, round(args.share * STEPS[stage])), args.runs / f"{stage}.pt"
 
     image = image_network.train(training, validation, *budget("image"))
+    image = image_network.train(training, validation, *budget("polish"), polish=image)
     networks = {**untrained(), "image": image}
     graph_networks.train(networks, training, validation, *budget("graph"))
     for name in ("coarse_edge", "fine_edge", "first_matte", "second_matte"):

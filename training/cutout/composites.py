@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from .data import Photo, blend, recolour
+from .data import Box, Photo, blend, box_around, recolour
 
 
 def composite(photos: list[Photo], softness: float, rng: Generator) -> Photo:
@@ -14,7 +14,7 @@ def composite(photos: list[Photo], softness: float, rng: Generator) -> Photo:
     smooth = cv2.GaussianBlur(cv2.resize(shape.mask, None, fx=2 * scale, fy=2 * scale), (0, 0), 1.5 * scale)
     size = (smooth.shape[1] // 2, smooth.shape[0] // 2)
     outline = (smooth > 127) * np.uint8(255)
-    for _ in range(rng.choice([0, 0, 2, 5]) if outline[::4, ::4].any() else 0):
+    for _ in range(rng.choice([0, 1, 2, 5]) if outline[::4, ::4].any() else 0):
         # Thin parts and holes, which the photos' own masks have few of.
         start = (
             np.array(
@@ -22,9 +22,9 @@ def composite(photos: list[Photo], softness: float, rng: Generator) -> Photo:
             )
             * 4
         )
-        is_part = rng.random() < 0.65
+        is_part = rng.random() < 0.55
         end = (start + rng.normal(0, 0.2 if is_part else 0.03, 2) * max(outline.shape)).astype(int)
-        thickness = rng.integers(4, 16) if is_part else rng.integers(10, 50)
+        thickness = rng.integers(4, 16) if is_part else rng.integers(10, 0.25 * min(outline.shape) + 11)
         cv2.line(outline, start.tolist(), end.tolist(), (255 * is_part,), int(thickness))
     alpha = cv2.resize(outline, size, interpolation=cv2.INTER_AREA)
     if softness:
@@ -40,3 +40,10 @@ def composite(photos: list[Photo], softness: float, rng: Generator) -> Photo:
         noise = rng.choice([0, 2, 6]) * rng.standard_normal(layer.shape, np.float32)
         layers.append((layer + noise).clip(0, 255).astype(np.uint8))
     return Photo(blend(layers[0], layers[1], alpha), alpha, True)
+
+
+def composite_case(photos: list[Photo], rng: Generator) -> tuple[Photo, Box]:
+    while True:
+        photo = composite(photos, rng.uniform(0, 1.5), rng)
+        if np.count_nonzero(photo.mask > 127) >= 30:
+            return photo, box_around(photo.mask, str(rng.choice(["padded", "loose"])), rng)

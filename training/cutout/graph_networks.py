@@ -13,14 +13,14 @@ from torch.nn import functional as F
 
 from pgmcore import Config
 
-from .composites import composite
+from .composites import composite_case
 from .data import Array, Box, Photo, add_neighbour, box_around, mask_on_grid, random_case, unfamiliar
 from .fitting import fit
 from .image_network import SIDE
 from .networks import Core, UnaryNetwork
 from .prompts import corrections, rough_prior, scribbles
 
-PROMPTS = {"box": 0.36, "corrected": 0.16, "overview": 0.2, "close-up": 0.17, "prior": 0.11}
+PROMPTS = {"box": 0.34, "corrected": 0.24, "overview": 0.18, "close-up": 0.15, "prior": 0.09}
 BATCH, NEW_PER_STEP = 6, 3
 
 
@@ -37,16 +37,14 @@ class Graph(NamedTuple):
 
 
 def harder(photo: Photo, box: Box, photos: list[Photo], prompt: str, rng: Generator) -> tuple[Photo, Box]:
-    if prompt == "corrected" and rng.random() < 0.35:
+    if prompt == "corrected" and rng.random() < 0.5:
         # The box holds a second object, which the strokes must keep or remove.
         crowded = add_neighbour(photo, photos[rng.integers(len(photos))], rng)
         both = np.maximum(photo.mask, (crowded.image != photo.image).any(2) * np.uint8(255))
         photo = Photo(crowded.image, crowded.mask if rng.random() < 0.75 else both, photo.salient)
         box = box_around(both, "padded", rng)
-    elif prompt == "box" and rng.random() < 0.1:
-        drawn = composite(photos, rng.uniform(0, 1), rng)
-        if np.count_nonzero(drawn.mask > 127) >= 30:
-            photo, box = drawn, box_around(drawn.mask, "loose", rng)
+    elif prompt == "box" and rng.random() < 0.15:
+        photo, box = composite_case(photos, rng)
     return unfamiliar(photo, box, rng)
 
 

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from pgmcore import _core
 
+from .composites import composite_case
 from .data import Box, Photo, box_around, mask_on_grid, random_case
 from .fitting import fit, mask_loss
 from .layers import Bottleneck, Conv, Double
@@ -104,9 +105,16 @@ def embedding_loss(embedding: Tensor, truth: Tensor, rng: Generator) -> Tensor:
     return F.binary_cross_entropy_with_logits(nearness[0] - nearness[1], truth)
 
 
-def train(training: list[Photo], validation: list[Photo], steps: int, checkpoint: Path) -> ImageNetwork:
-    network = ImageNetwork()
-    if not checkpoint.exists():
+def train(
+    training: list[Photo],
+    validation: list[Photo],
+    steps: int,
+    checkpoint: Path,
+    polish: ImageNetwork | None = None,
+) -> ImageNetwork:
+    """Train a new network, or go on with `polish` more gently, adding synthetic holes and thin parts."""
+    network = polish or ImageNetwork()
+    if not polish and not checkpoint.exists():
         network.load_pretrained()
     network.to(memory_format=torch.channels_last)
 
@@ -118,8 +126,9 @@ def train(training: list[Photo], validation: list[Photo], steps: int, checkpoint
 
     def loss_at(progress: float, rng: Generator) -> Tensor:
         nonlocal side
-        side = side_at(progress)
-        colours, place, truth = batch_of([random_case(training, rng) for _ in range(BATCH)], side)
+        side = SIDE if polish else side_at(progress)
+        draws = [composite_case if polish and index < BATCH // 5 else random_case for index in range(BATCH)]
+        colours, place, truth = batch_of([draw(training, rng) for draw in draws], side)
         output = network(colours, place)
         logits = Double()(output[:, :1].contiguous())
         embedding = embedding_loss(output[:, 1:, ::2, ::2], F.avg_pool2d(truth, 2)[..., ::2, ::2], rng)
@@ -136,9 +145,10 @@ def train(training: list[Photo], validation: list[Photo], steps: int, checkpoint
         return f"IoU salient {np.mean(ious[True]):.3f}, others {np.mean(ious[False]):.3f}"
 
     decoder = [parameter for name, parameter in network.named_parameters() if not name.startswith("encoder")]
+    pace = 0.2 if polish else 1
     groups = [
-        {"params": network.encoder.parameters(), "lr": 8e-4, "weight_decay": 0.02},
-        {"params": decoder, "lr": 4e-3, "weight_decay": 0.05},
+        {"params": network.encoder.parameters(), "lr": pace * 8e-4, "weight_decay": 0.02},
+        {"params": decoder, "lr": pace * 4e-3, "weight_decay": 0.05},
     ]
     fit(network, groups, loss_at, validate, steps, checkpoint)
     return network

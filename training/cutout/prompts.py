@@ -81,7 +81,18 @@ def corrections(mask: Array, guess: Array, rng: Generator) -> Array:
     for foreground, truth in ((True, inside), (False, ~inside)):
         wrong = truth & (guess != foreground)
         if rng.random() < 0.7 and wrong.any():
-            _draw(marks, wrong, foreground, rng.integers(1, 4), size * rng.uniform(0, 0.5), rng)
+            # People go for the large errors, not for slivers along the edge.
+            large = (
+                cv2.morphologyEx(wrong.view(np.uint8), cv2.MORPH_OPEN, np.ones((1 + int(size / 10),) * 2)) > 0
+            )
+            _draw(
+                marks,
+                large & wrong if large.any() else wrong,
+                foreground,
+                rng.integers(1, 4),
+                size * rng.uniform(0, 0.7),
+                rng,
+            )
         if rng.random() < 0.3:
             _draw(marks, truth, foreground, rng.integers(1, 3), size * rng.uniform(0, 1), rng, near=size / 2)
     return marks

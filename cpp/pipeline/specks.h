@@ -1,0 +1,11 @@
+// Removes the islands and holes that too little evidence speaks for.
+#pragma once
+
+#include "pipeline/logits.h"
+
+namespace pgm {
+
+// Flips each connected part, of either label, whose log-odds sum to less than `least_evidence` in size.
+void remove_specks(Logits& logits, float least_evidence);
+
+}  // namespace pgm
