@@ -3,6 +3,7 @@
 #include "pipeline/edge.h"
 #include "pipeline/learned_potentials.h"
 #include "pipeline/score.h"
+#include "pipeline/specks.h"
 
 namespace pgm {
 namespace {
@@ -112,6 +113,14 @@ void bind_stages(py::module_& module) {
   module.def("to_lab", &lab_rows);
   module.def("trace", &trace);
   module.def("band_features", &band_features);
+  module.def("calm_doubt", [](const Packed<int8_t>& logits) {
+    return release_to_array(PGM_DISPATCH(calm_doubt)(to_plane(logits)));
+  });
+  module.def("remove_specks", [](const Packed<int8_t>& logits, float least_evidence) {
+    Logits plane = to_plane(logits);
+    PGM_DISPATCH(remove_specks)(plane, least_evidence);
+    return release_to_array(std::move(plane));
+  });
   module.def("double_logits", &doubled);
 }
 

@@ -128,8 +128,7 @@ LabelMass<DoubleVec> gather(const LabelMass<double>* mass, const uint32_t* at) {
 template <int kLabels>
 void iterate_masses(const MarginalProblem& problem, const SolverOptions& options, int threads) {
   struct Nodes {
-    float foreground_own[kLanes], background_own[kLanes], clamp[kLanes], fallback[kLanes],
-        probability[kLanes];
+    float foreground_own[kLanes], background_own[kLanes], clamp[kLanes], fallback[kLanes];
   };
   Scratch scratch;
   const SlicedGraph<2 * kLabels> graph(problem.graph, scratch);
@@ -148,7 +147,7 @@ void iterate_masses(const MarginalProblem& problem, const SolverOptions& options
       const NodeTerms<Vec> terms = unary_terms(inputs.unary, Vec{}, options.unary_weight);
       Nodes& nodes = state[slice];
       store(nodes.foreground_own, terms.foreground_own), store(nodes.background_own, terms.background_own);
-      store(nodes.clamp, inputs.clamp), store(nodes.probability, inputs.start);
+      store(nodes.clamp, inputs.clamp);
       store(nodes.fallback, unless_clamped(inputs.unary, inputs.clamp));
       for (int lane = 0; lane < kLanes; ++lane)  // a spare lane with mass could outgrow the real ones
         mass[slice * kLanes + lane] = {inputs.start[lane],
@@ -160,7 +159,8 @@ void iterate_masses(const MarginalProblem& problem, const SolverOptions& options
   for (int step = 0; step < options.max_steps; ++step) {
     const auto [moved, largest] = over_slices(graph.slices(), threads, [=](int begin, int end) {
       constexpr uint32_t kInOrder[] = {0, 1, 2, 3};
-      DoubleVec moved{}, largest{};
+      DoubleVec largest{};
+      float moved = 0;
       for (int slice = begin; slice < end; ++slice) {
         Nodes& nodes = state[slice];
         LabelMass<DoubleVec> sums[2];
@@ -182,23 +182,24 @@ void iterate_masses(const MarginalProblem& problem, const SolverOptions& options
         for (int half = 0; half < 2; ++half) {
           const int first = half * kHalf;
           const LabelMass<DoubleVec> sum = sums[half].allowed(widen(nodes.clamp + first), scale);
-          const DoubleVec after = sum.probability(widen(nodes.fallback + first));
-          const DoubleVec change = after - widen(nodes.probability + first);
-          moved = larger(moved, magnitude(change)), largest = larger(largest, sum.total());
-          for (int lane = 0; lane < kHalf; ++lane) {
+          largest = larger(largest, sum.total());
+          for (int lane = 0; lane < kHalf; ++lane)
             next[slice * kLanes + first + lane] = {sum.foreground[lane], sum.background[lane]};
-            nodes.probability[first + lane] = after[lane];
-          }
+          // One node that moved enough settles the question, and spares the others two divisions.
+          if (moved >= options.tol) continue;
+          const DoubleVec fallback = widen(nodes.fallback + first);
+          const DoubleVec before = gather(mass + slice * kLanes + first, kInOrder).probability(fallback);
+          moved = std::max(moved, largest_lane(magnitude(sum.probability(fallback) - before)));
         }
       }
-      return std::array<float, 2>{largest_lane(moved), largest_lane(largest)};
+      return std::array<float, 2>{moved, largest_lane(largest)};
     });
     std::swap(mass, next);
     scale = rescaling(largest);
     if (moved < options.tol) break;
   }
   for (int i = 0; i < problem.graph.nodes; ++i)
-    problem.probability[i] = state[i / kLanes].probability[i % kLanes];
+    problem.probability[i] = mass[i].probability(state[i / kLanes].fallback[i % kLanes]);
 }
 
 template <int kLabels>

@@ -26,7 +26,7 @@ Logits to_full_size(Logits logits, const Scene& scene, const Engine& engine,
                                          engine.threads);
     if (refines) refine(level, nullptr, kFineBand, engine.model.fine_edge);
   }
-  if (refines) remove_specks(logits, 0.001f * scene.frame.box.area());
+  if (refines) PGM_DISPATCH(remove_specks)(logits, 0.001f * scene.frame.box.area());
   return logits;
 }
 

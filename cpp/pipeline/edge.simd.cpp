@@ -93,19 +93,28 @@ void describe(const Tile& tile, int at, const Band& band, Vec (&features)[kEdgeF
 
 std::vector<int> tiles_near_edge(const Logits& logits, const Band& band, int top) {
   const int width = logits.width(), radius = band.radii[band.reach - 1];
-  Plane<uint8_t> seen(width, 1, 0);
-  uint8_t* __restrict sides = seen.data();
-  const int8_t doubt = static_cast<int8_t>(band.doubt);
-  for (int y = std::max(top - radius, 0); y < std::min(top + kTile + radius, logits.height()); ++y) {
-    const int8_t* __restrict row = logits[y];
-    for (int x = 0; x < width; ++x) sides[x] |= (row[x] > int8_t(-doubt) ? 1 : 0) | (row[x] <= doubt ? 2 : 0);
+  const int first = std::max(top - radius, 0), last = std::min(top + kTile + radius, logits.height());
+  // Each column's extremes over the rows in reach. The copy pads the last vector of a row.
+  Plane<int8_t> extremes(width + sizeof(ByteVec), 2);
+  for (int x = 0; x < width; x += sizeof(ByteVec)) {
+    ByteVec low = ByteVec{} + kCertain, high = -low;
+    for (int y = first; y < last; ++y) {
+      ByteVec row{};
+      if (x + int{sizeof row} <= width)
+        row = load(logits[y] + x);
+      else
+        std::memcpy(&row, logits[y] + x, width - x);
+      low = low < row ? low : row, high = high > row ? high : row;
+    }
+    std::memcpy(extremes[0] + x, &low, sizeof low), std::memcpy(extremes[1] + x, &high, sizeof high);
   }
   std::vector<int> lefts;
   for (int left = 0; left < width; left += kTile) {
-    uint8_t both = 0;
-    for (int x = std::max(left - radius, 0); x < std::min(left + kTile + radius, width); ++x)
-      both |= sides[x];
-    if (both == 3) lefts.push_back(left);
+    int8_t low = kCertain, high = -kCertain;
+    for (int x = std::max(left - radius, 0), end = std::min(left + kTile + radius, width); x < end; ++x) {
+      low = std::min(low, extremes[0][x]), high = std::max(high, extremes[1][x]);
+    }
+    if (high > -band.doubt && low <= band.doubt) lefts.push_back(left);
   }
   return lefts;
 }
@@ -156,13 +165,16 @@ Logits double_logits(const Logits& coarse, int width, int height, int threads) {
     const int8_t* __restrict near = coarse[y / 2];
     const int8_t* __restrict far = coarse[std::clamp(y / 2 + y % 2 * 2 - 1, 0, coarse.height() - 1)];
     int8_t* __restrict to = fine[y];
-    const auto blend = [&](int x, int beside) {
-      return static_cast<int8_t>(int16_t(9 * near[x] + 3 * (far[x] + near[beside]) + far[beside] + 8) >> 4);
-    };
-    to[0] = blend(0, 0);
-    for (int x = 0, end = last; x < end; ++x)
-      to[2 * x + 1] = blend(x, x + 1), to[2 * x + 2] = blend(x + 1, x);
-    if (width % 2 == 0) to[width - 1] = blend(last, last);
+    const auto column = [&](int x) { return int16_t(3 * near[x] + far[x] + 2); };
+    to[0] = column(0) >> 2;
+    for (int x = 0, end = last; x < end; ++x) {
+      const int16_t left = column(x), right = column(x + 1);
+      // Two pixels as one little-endian word, which spares the vectors a shuffle.
+      const uint16_t pair =
+          (uint16_t(3 * left + right) >> 4 & 0xff) | (uint16_t(left + 3 * right) << 4 & 0xff00);
+      std::memcpy(to + 2 * x + 1, &pair, 2);
+    }
+    if (width % 2 == 0) to[width - 1] = column(last) >> 2;
   });
   return fine;
 }

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "pipeline/logits.h"
+#include "runtime/simd.h"
 
 namespace pgm {
 
 // Flips each connected part, of either label, whose log-odds sum to less than `least_evidence` in size.
-void remove_specks(Logits& logits, float least_evidence);
+PGM_PER_LEVEL(void remove_specks(Logits& logits, float least_evidence);)
 
 }  // namespace pgm

@@ -16,6 +16,14 @@ inline constexpr int kLanes = 4;
 using Vec = float __attribute__((vector_size(4 * kLanes)));
 using IntVec = int32_t __attribute__((vector_size(4 * kLanes)));
 
+using ByteVec = int8_t __attribute__((vector_size(4 * kLanes)));
+
+inline ByteVec load(const int8_t* from) {
+  ByteVec value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
 inline Vec splat(float value) { return value - Vec{}; }
 
 inline Vec load(const float* from) {
@@ -52,6 +60,8 @@ inline bool any(IntVec mask) {
   return mask[0] | mask[1] | mask[2] | mask[3];
 #endif
 }
+
+inline bool any(ByteVec mask) { return any(std::bit_cast<IntVec>(mask) != 0); }
 
 // Of the kLanes x kLanes values that start at `rows`.
 [[gnu::always_inline]] inline void transpose(Vec* rows) {

@@ -82,6 +82,20 @@ def test_a_session_equals_infer_with_the_same_prompts_and_the_later_stroke_wins(
     np.testing.assert_array_equal(session.result.probability, expected.probability)
 
 
+def test_reusing_edge_work_changes_nothing_on_a_large_photo():
+    photo = np.asarray(Image.fromarray(PHOTO).resize((1200, 900)))
+    box, session = 5 * np.array(BOX), Session(photo)
+    session.set_box(box)
+    back = np.zeros(photo.shape[:2], bool)
+    for x, y in ((330, 450), (600, 230), (850, 500)):
+        assert session.result.mask[y, x]
+        session.add_stroke((x, y), foreground=False, radius=0)
+        back[y, x] = True
+        np.testing.assert_array_equal(
+            session.result.probability, infer(photo, box, background=back).probability
+        )
+
+
 def test_undo_and_redo_retrace_every_step():
     session = Session(PHOTO)
     edits = [

@@ -167,6 +167,14 @@ def test_doubling_is_bilinear(simd_level, shape):
     assert abs(_core.double_logits(logits, shape[1], shape[0]) - expected).max() <= 0.5 + 1e-9
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (3, 33), (60, 131)])
+def test_doubt_is_calmed_and_specks_are_removed(simd_level, shape):
+    noise = np.random.default_rng(0).normal(0, 8, shape)
+    logits = (noise + 30 * np.sin(np.arange(shape[1]) / 20)).astype(np.int8)
+    np.testing.assert_array_equal(_core.calm_doubt(logits), reference.calm(logits))
+    np.testing.assert_array_equal(_core.remove_specks(logits, 2) > 0, reference.without_specks(logits, 2))
+
+
 @given(st.lists(st.tuples(st.floats(-20, 60), st.floats(-20, 50)), min_size=1, max_size=4), st.floats(0, 12))
 def test_a_stroke_marks_the_pixels_within_its_radius(points, radius):
     marks, points = np.zeros((30, 40), np.int8), np.array(points)

@@ -150,3 +150,16 @@ def stroke(shape, points, radius):
         along = ((pixels - start) @ (end - start) / max(np.square(end - start).sum(), 1e-12)).clip(0, 1)
         distances.append(np.linalg.norm(pixels - start - along[..., None] * (end - start), axis=2))
     return np.min(distances, axis=0) - max(radius, 0.5)
+
+
+def calm(logits):
+    mean, size = (ndimage.uniform_filter(v.astype(float), 5, mode="nearest") for v in (logits, abs(logits)))
+    return np.where(size < 12 - 1e-9, mean.round(), logits)
+
+
+def without_specks(logits, least_evidence):
+    mask = logits > 0
+    for side, structure in ((logits > 0, np.ones((3, 3))), (logits <= 0, None)):
+        parts = ndimage.label(side, structure)[0]
+        mask ^= side & (abs(np.bincount(parts.ravel(), logits.ravel())) < 16 * least_evidence)[parts]
+    return mask

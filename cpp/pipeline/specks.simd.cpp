@@ -3,8 +3,22 @@
 #include <numeric>
 
 #include "pipeline/marks.h"
+#include "runtime/vec.h"
 
-namespace pgm {
+namespace pgm::PGM_LEVEL {
+namespace {
+
+Run run_from(const Logits& logits, int start, int y) {
+  const int8_t* row = logits[y];
+  const bool foreground = row[start] > 0;
+  const int8_t flip = foreground ? -1 : 0;
+  int x = start;
+  while (x + int{sizeof(ByteVec)} <= logits.width() && !any((load(row + x) > 0) ^ flip)) x += sizeof(ByteVec);
+  while (x < logits.width() && (row[x] > 0) == foreground) ++x;
+  return {y, start, x, foreground};
+}
+
+}  // namespace
 
 void remove_specks(Logits& logits, float least_evidence) {
   Marks runs;
@@ -13,12 +27,9 @@ void remove_specks(Logits& logits, float least_evidence) {
     while (parent[run] != run) run = parent[run] = parent[parent[run]];
     return run;
   };
-  Plane<int8_t> signs(logits.width(), 1);
   for (int y = 0, above = 0; y < logits.height(); ++y) {
     const int first = static_cast<int>(runs.size());
-    std::transform(logits[y], logits[y] + logits.width(), signs.data(),
-                   [](int8_t logit) { return logit > 0 ? 1 : -1; });
-    append_runs(signs.data(), 0, logits.width(), y, runs);
+    for (int x = 0; x < logits.width(); x = runs.back().x1) runs.push_back(run_from(logits, x, y));
     parent.resize(runs.size());
     std::iota(parent.begin() + first, parent.end(), first);
     for (int run = first; run < std::ssize(runs); ++run) {
@@ -45,4 +56,4 @@ void remove_specks(Logits& logits, float least_evidence) {
   }
 }
 
-}  // namespace pgm
+}  // namespace pgm::PGM_LEVEL
