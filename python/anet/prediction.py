@@ -71,4 +71,4 @@ def _refined(pixels: NDArray[np.uint8], prior: NDArray[np.float32]) -> NDArray[n
 
     if prior.max() <= 0.5:  # No object, so no outline to sharpen.
         return prior
-    return np.asarray(pgmcore.infer(pixels, prior=prior).probability, np.float32)  # type: ignore[attr-defined, unused-ignore]
+    return np.asarray(pgmcore.infer(pixels, prior=prior).probability, np.float32)

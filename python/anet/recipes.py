@@ -12,16 +12,20 @@ class Stage:
 
     With both rates the loss is the paper's Eq. 2. The classification stream always sees the empty scenes;
     the segmentation stream alone sees them only with `negatives`. Epochs may be fractional.
+    A `batch_size` replaces the recipe's.
     """
 
     epochs: float
     stream_rate: float = 0.0
     classifier_rate: float = 0.0
     negatives: bool = False
+    batch_size: int | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.epochs < math.inf:
             raise ValueError(f"epochs must be zero or more, got {self.epochs}")
+        if self.batch_size is not None and self.batch_size < 1:
+            raise ValueError(f"batch_size must be positive, got {self.batch_size}")
         if min(self.stream_rate, self.classifier_rate) < 0 or not self.stream_rate + self.classifier_rate > 0:
             raise ValueError("a stage needs a positive stream_rate or classifier_rate")
 
@@ -65,6 +69,9 @@ class Recipe:
             if not getattr(self, name) > 0:
                 raise ValueError(f"{name} must be positive, got {getattr(self, name)}")
 
+    def batch_size_of(self, stage: Stage) -> int:
+        return stage.batch_size or self.batch_size
+
     def then(self, stage: Stage) -> "Recipe":
         return replace(self, stages=(*self.stages, stage))
 
@@ -85,7 +92,9 @@ _PAPER = Recipe(
     classifier_views=2,
     crop=False,
 )
-_FROZEN = Recipe((Stage(10, stream_rate=1.5e-3), Stage(4, classifier_rate=3e-4)))
+_FROZEN = Recipe(
+    (Stage(10, stream_rate=1.5e-3), Stage(15, classifier_rate=1e-3, batch_size=32)), presence_weight=4
+)
 
 RECIPES = {
     "frozen": _FROZEN,

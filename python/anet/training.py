@@ -109,7 +109,7 @@ class _Trainer:
         stage = self.recipe.stages[index]
         if not (stage.negatives or stage.classifier_rate):
             samples = [sample for sample in samples if self.batches.has_object[sample]]
-        steps = math.ceil(stage.epochs * math.ceil(len(samples) / self.recipe.batch_size))
+        steps = math.ceil(stage.epochs * math.ceil(len(samples) / self.recipe.batch_size_of(stage)))
         optimiser, first = self._optimiser(stage), self.state.step if index == self.state.stage else 0
         if first:
             self.state.restore(optimiser)
@@ -136,13 +136,14 @@ class _Trainer:
 
     def _schedule(self, index: int, samples: Sequence[Sample]) -> Iterator[list[Item]]:
         """Shuffled batches without end. Each epoch shows a photo's next view."""
-        recipe, order, epoch = self.recipe, list(enumerate(samples)), 0
+        stage, order, epoch = self.recipe.stages[index], list(enumerate(samples)), 0
+        size = self.recipe.batch_size_of(stage)
         shuffler = random.Random(f"{self.seed} {index}")
         while True:
             shuffler.shuffle(order)
-            items = [(sample, self._view(recipe.stages[index], sample, epoch + n)) for n, sample in order]
-            for start in range(0, len(items), recipe.batch_size):
-                yield items[start : start + recipe.batch_size]
+            items = [(sample, self._view(stage, sample, epoch + n)) for n, sample in order]
+            for start in range(0, len(items), size):
+                yield items[start : start + size]
             epoch += 1
 
     def _view(self, stage: Stage, sample: Sample, turn: int) -> View:
