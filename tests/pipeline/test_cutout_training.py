@@ -36,7 +36,7 @@ def test_exported_networks_and_the_unrolled_solver_match_the_core():
 def test_the_later_stages_learn_and_resume(tmp_path, capsys):
     torch.manual_seed(0)
     networks = untrained()
-    pixel_networks.train("first_matte", networks, PHOTOS, PHOTOS, 200, tmp_path / "matte.pt")
+    pixel_networks.train("first_matte", networks, PHOTOS, PHOTOS, 800, tmp_path / "matte.pt")
     before, _, after = capsys.readouterr().out.split()[-3:]
     assert float(after) < float(before)
     score_network.train(networks, PHOTOS, 5, tmp_path / "score.pt")

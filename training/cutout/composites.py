@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from .data import Box, Photo, blend, box_around, recolour
+from .data import Box, Photo, blend, box_around, random_case, recolour
 
 
 def composite(photos: list[Photo], softness: float, rng: Generator) -> Photo:
@@ -47,3 +47,18 @@ def composite_case(photos: list[Photo], rng: Generator) -> tuple[Photo, Box]:
         photo = composite(photos, rng.uniform(0, 1.5), rng)
         if np.count_nonzero(photo.mask > 127) >= 30:
             return photo, box_around(photo.mask, str(rng.choice(["padded", "loose"])), rng)
+
+
+def twins(photos: list[Photo], rng: Generator) -> tuple[Photo, Box]:
+    """An object beside its mirror image, with a box around both. Only the first is wanted."""
+    photo = composite_case(photos, rng)[0] if rng.random() < 0.5 else random_case(photos, rng, "tight")[0]
+    image, both, wanted = (
+        np.hstack([array, other[:, ::-1]])
+        for array, other in (
+            (photo.image, photo.image),
+            (photo.mask, photo.mask),
+            (photo.mask, 0 * photo.mask),
+        )
+    )
+    flip = np.s_[:, :: rng.choice([-1, 1])]
+    return Photo(image[flip].copy(), wanted[flip].copy(), photo.salient), box_around(both, "padded", rng)

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from pgmcore import Config
 
-from .composites import composite_case
+from .composites import composite_case, twins
 from .data import Array, Box, Photo, add_neighbour, box_around, mask_on_grid, random_case, unfamiliar
 from .fitting import fit
 from .image_network import SIDE
@@ -37,7 +37,9 @@ class Graph(NamedTuple):
 
 
 def harder(photo: Photo, box: Box, photos: list[Photo], prompt: str, rng: Generator) -> tuple[Photo, Box]:
-    if prompt == "corrected" and rng.random() < 0.5:
+    if prompt == "corrected" and rng.random() < 0.25:
+        photo, box = twins(photos, rng)
+    elif prompt == "corrected" and rng.random() < 0.3:
         # The box holds a second object, which the strokes must keep or remove.
         crowded = add_neighbour(photo, photos[rng.integers(len(photos))], rng)
         both = np.maximum(photo.mask, (crowded.image != photo.image).any(2) * np.uint8(255))
