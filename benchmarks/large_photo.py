@@ -38,7 +38,7 @@ for case in (case for case in labelled_cases(args.folder) if case.name in args.n
         elapsed, extra = time.process_time() - start, resident_bytes("VmHWM") - before
         iou = case._replace(truth=truth, known=known, box=box).error_and_iou(mask)[1]
         print(
-            f"{case.name}, {name}: {1e3 * elapsed:,.0f} ms, {extra / image.nbytes:.1f}x the image, IoU {iou:.3f}",
+            f"{case.name}, {name}: {1e3 * elapsed:,.0f} ms, memory {extra / image.nbytes:.1f}x, IoU {iou:.3f}",
             flush=True,
         )
         del mask

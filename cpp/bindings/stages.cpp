@@ -42,6 +42,11 @@ py::dict trace(const Request& request, const Corners& box, const Settings& setti
   Labelling labelling(scene, partition, request.prompt, bounds);
   {
     const py::gil_scoped_release released;
+    if (settings.multiscale) {
+      Labelling coarser(scene, scene.partitions.back(), request.prompt, bounds);
+      run_rounds({&coarser}, engine);
+      labelling.inherit(coarser);
+    }
     run_rounds({&labelling}, engine);
   }
   const Logits coarse = vote({&labelling, 1});
@@ -60,6 +65,10 @@ py::dict trace(const Request& request, const Corners& box, const Settings& setti
                   "coarse"_a = to_array(coarse));
   const std::vector<Cell>& seeds = partition.superpixels.seeds;
   stages["seeds"] = py::array_t<int>({seeds.size(), size_t{2}}, &seeds.front().x);
+  stages["row_start"] = to_array(regions.row_start), stages["neighbour"] = to_array(regions.neighbour);
+  stages["same"] = to_array(labelling.same);
+  stages["same_by_label"] =
+      py::make_tuple(to_array(labelling.same_by_label[0]), to_array(labelling.same_by_label[1]));
   if (settings.learned) {
     stages["image_features"] = to_array(scene.image_features);
     stages["node_features"] = to_array(labelling.node_features);

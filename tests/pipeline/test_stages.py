@@ -15,6 +15,7 @@ from pgmcore.config import core_settings
 from pgmcore.engine import Engine
 from pgmcore.weights import SHIPPED, model_from, shipped_model
 from reference import pipeline as reference
+from reference.gaussian_kl import gaussian_kl
 
 PHOTO, BOX = skimage.data.coffee(), (71, 10, 488, 395)
 SMALL, SMALL_BOX = PHOTO[::5, ::5], (14, 2, 98, 79)
@@ -115,6 +116,46 @@ def test_colour_unary_terms_follow_the_equations(simd_level, rounds):
             np.exp(-d / d[own].mean()) / d[own].mean() for d, own in ((front, chosen), (back, ~chosen))
         ]
         np.testing.assert_allclose(stages["unary"], densities[0] / sum(densities), atol=1e-3)
+
+
+def ends_of_entries(stages):
+    return np.arange(len(stages["unary"])).repeat(np.diff(stages["row_start"])), stages["neighbour"]
+
+
+@pytest.mark.parametrize("rounds", [1, 2])
+def test_pairwise_bandwidths_follow_the_equations(rounds):
+    stages = trace(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=rounds))
+    labels = (trace(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1))["probability"] > 0.5).astype(int)
+    divergence = gaussian_kl(*reference.gaussians(stages["lab"], stages["labels"]) * 2, symmetric="min")
+    kinds, ends = labels[:, None] + labels, ends_of_entries(stages)
+    telling = (stages["same"] > 0.01) & (stages["same"] < 0.49)
+    for kind, average in enumerate([np.mean, np.median, np.mean]):
+        chosen = telling & (kinds[ends] == kind)
+        bandwidths = divergence[ends][chosen] / -np.log(2 * stages["same"][chosen])
+        expected = np.median(divergence) if rounds == 1 else average(divergence[kinds == kind])
+        assert chosen.any()
+        # The core samples 1,000 pairs or more, from a heavy-tailed population.
+        np.testing.assert_allclose(bandwidths, expected, rtol=0.2)
+
+
+def test_coarse_marginals_weight_the_pairs():
+    stages = trace(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1, multiscale=True))
+    coarse = trace(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1, superpixels=75, seed=1))
+    labels = stages["labels"].ravel()
+    marginals = np.bincount(labels, coarse["probability"][coarse["labels"]].ravel()) / np.bincount(labels)
+    here, there = (marginals.clip(0.1, 0.9)[end] for end in ends_of_entries(stages))
+    expected = stages["same"] * [(1 - here) * (1 - there), here * there]
+    np.testing.assert_allclose(stages["same_by_label"], expected, atol=1e-5)
+
+
+def test_the_background_alone_can_start():
+    config = Config.paper(votes=1, rounds=1, start="background")
+    stages = trace(SMALL, SMALL_BOX, config)
+    back, front = Engine(config, 1, "cpu").run([_core.Request(SMALL, 255, SMALL_BOX)])[0].mixtures
+    divergence = reference.mixture_divergence(*reference.gaussians(stages["lab"], stages["labels"]), back)
+    bandwidth = np.quantile(divergence[stages["inside"] :], 0.5, method="higher")
+    assert len(front) == 0
+    np.testing.assert_allclose(stages["unary"], 1 - np.exp(-divergence / bandwidth), atol=1e-4)
 
 
 def test_mixtures_hold_the_moments_of_their_pixels(simd_level):
