@@ -37,8 +37,6 @@ for case in (case for case in labelled_cases(args.folder) if case.name in args.n
         mask = METHODS[name](image, box)
         elapsed, extra = time.process_time() - start, resident_bytes("VmHWM") - before
         iou = case._replace(truth=truth, known=known, box=box).error_and_iou(mask)[1]
-        print(
-            f"{case.name}, {name}: {1e3 * elapsed:,.0f} ms, memory {extra / image.nbytes:.1f}x, IoU {iou:.3f}",
-            flush=True,
-        )
+        cost = f"{1e3 * elapsed:,.0f} ms, extra memory {extra / image.nbytes:.1f}x the image"
+        print(f"{case.name}, {name}: {cost}, IoU {iou:.3f}", flush=True)
         del mask

@@ -43,13 +43,13 @@ def test_cut_writes_the_cutout_the_mask_and_the_overlay():
         ["--foreground", "90,90,150,90", "--background", "20,20", "--background", "220,160"],
         ["--foreground", "stroke.png"],
         ["--prior", "soft.png"],
-        ["--prior", "binary.png"],
+        ["--prior", "deep.png"],
     ],
 )
 def test_cut_takes_every_kind_of_prompt(prompt):
     Image.fromarray(TRUTH & (np.arange(180) == 90)[:, None]).save("stroke.png")
     Image.fromarray(TRUTH * np.uint8(255)).reduce(10).save("soft.png")
-    Image.fromarray(TRUTH.astype(np.uint8)).save("binary.png")
+    Image.fromarray(TRUTH * np.uint16(60_000)).save("deep.png")
     assert main(["cut", "photo.png", *prompt, "--mask", "m.png"]) == 0
     assert iou(read("m.png") > 0, TRUTH) > 0.95
 
@@ -74,6 +74,15 @@ def test_cut_reports_bad_input_in_one_line_and_writes_nothing(folder, capsys, ar
     assert message in line
     assert [path.name for path in folder.iterdir()] == ["photo.png"]
     np.testing.assert_array_equal(read("photo.png"), PHOTO)
+
+
+def test_a_dark_prior_is_never_stretched_and_an_ambiguous_one_is_refused(capsys):
+    Image.fromarray(TRUTH * np.uint16(4000)).save("dark.png")
+    assert main(["cut", "photo.png", "--prior", "dark.png", "--mask", "m.png"]) == 0
+    assert not read("m.png").any() and "empty" in capsys.readouterr().err
+    Image.fromarray(TRUTH.astype(np.uint8)).save("binary.png")
+    assert main(["cut", "photo.png", "--prior", "binary.png", "--mask", "m.png"]) == 1
+    assert "only 0 and 1" in capsys.readouterr().err
 
 
 def labelled_folder(folder, truth):

@@ -12,7 +12,6 @@ from pgmcore import Config, _core, infer
 from pgmcore.files.atomic import refuse_overwrite
 from pgmcore.files.images import read_image, read_mask
 from pgmcore.files.pictures import picture_format, write_cutout, write_mask, write_overlay
-from pgmcore.pixels import checked_pixels, to_rgb8
 from pgmcore.prompts import checked_stroke
 
 
@@ -75,9 +74,14 @@ def _strokes(name: str, values: list[str], radius: float, shape: tuple[int, ...]
 
 
 def _prior(path: Path) -> NDArray[Any]:
-    pixels = checked_pixels(read_image(path).pixels)[0]
-    # A mask saved as 0 and 1 means certainty, not 1 in 255.
-    return (pixels if pixels.max() <= 1 else to_rgb8(pixels) / np.float32(255))[..., 0]
+    """Unlike a photo's, a probability map's range is its type's: a dark one means that nothing is there."""
+    values = read_image(path).pixels[..., 0]
+    if values.dtype.kind == "f":
+        return values
+    white = np.iinfo(values.dtype).max
+    if values.max() == 1:
+        raise ValueError(f"--prior {path} holds only 0 and 1 out of {white}; save a mask as 0 and {white}")
+    return np.asarray(values / np.float32(white))
 
 
 def run(args: argparse.Namespace) -> int:
