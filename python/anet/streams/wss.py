@@ -29,6 +29,11 @@ class WSS(Stream):
         self.doublings = nn.ModuleList([_enlarge(1, 2), _enlarge(2, 2)])
         self.skips = nn.ModuleList(conv_norm_relu(channels, 2) for channels in reversed(shallow))
         self.final = _enlarge(2, 4)
+        # The last batch norm alone sets how confident a map can be, and fine-tuning rates barely move it.
+        # These values put an object of a sixth of the picture, and its background, near logits of 4 and -4.
+        self.final[1].load_state_dict(
+            {"weight": torch.full((2,), 1.5), "bias": torch.tensor([1.2, -1.2])}, strict=False
+        )
 
     def forward(self, images: Tensor) -> StreamOutput:
         *shallow, deepest = self.trunk(standardise(images))
