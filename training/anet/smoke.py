@@ -15,7 +15,7 @@ from anet.scoring import score_model
 
 SIZE = 64
 # Chosen so that each stream takes about the same CPU time.
-SEGMENTATION_EPOCHS = {"dhs": 0.25, "dss": 0.12, "srm": 0.25, "wss": 0.35}
+SEGMENTATION_EPOCHS = {"dhs": 0.6, "dss": 0.3, "srm": 0.5, "wss": 0.95}
 CLASSIFIER_PHOTOS = 100
 
 
