@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 if not all(find_spec(name) for name in ("torch", "timm", "safetensors", "tqdm")):
-    raise ImportError("anet needs PyTorch and timm: pip install 'pgmcore[anet]'")
+    raise ImportError("anet needs pgmcore's 'anet' extra (PyTorch and timm)")
 
 from anet.checkpoint import load, save
 from anet.data import find_samples

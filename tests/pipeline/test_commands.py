@@ -1,6 +1,8 @@
 """`pgmcore cut` and `pgmcore eval`."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -83,6 +85,15 @@ def test_a_dark_prior_is_never_stretched_and_an_ambiguous_one_is_refused(capsys)
     Image.fromarray(TRUTH.astype(np.uint8)).save("binary.png")
     assert main(["cut", "photo.png", "--prior", "binary.png", "--mask", "m.png"]) == 1
     assert "only 0 and 1" in capsys.readouterr().err
+
+
+def test_the_anet_command_names_its_missing_extra_in_one_line():
+    code = "import sys; sys.modules['timm'] = None; from pgmcore.cli import anet_main; sys.exit(anet_main())"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (
+        1,
+        "anet: error: anet needs pgmcore's 'anet' extra (PyTorch and timm)\n",
+    )
 
 
 def labelled_folder(folder, truth):
