@@ -47,12 +47,6 @@ inline Vec max(Vec a, Vec b) { return a > b ? a : b; }
 inline Vec clamp(Vec x, float low, float high) { return min(max(x, splat(low)), splat(high)); }
 inline Vec abs(Vec x) { return std::bit_cast<Vec>(std::bit_cast<IntVec>(x) & 0x7fffffff); }
 
-inline float sum(Vec x) {
-  float total = 0;
-  for (int lane = 0; lane < kLanes; ++lane) total += x[lane];
-  return total;
-}
-
 inline bool any(IntVec mask) {
 #ifdef __AVX2__
   return __builtin_ia32_movmskps256(std::bit_cast<Vec>(mask));
@@ -99,7 +93,5 @@ inline Vec exp(Vec x) {
       1.f + r * (1.f + r * (1.f / 2 + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r * (1.f / 720))))));
   return series * std::bit_cast<Vec>((std::bit_cast<IntVec>(shifted) + 127) << 23);
 }
-
-inline Vec sigmoid(Vec x) { return 1.f / (1.f + exp(-x)); }
 
 }  // namespace pgm::PGM_LEVEL
