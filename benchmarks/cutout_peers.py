@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pgmcore.pixels import to_rgb8
+from pgmcore.inputs.pixels import to_rgb8
 
 cv2.setNumThreads(1)
 

@@ -11,7 +11,7 @@ from scipy import ndimage, stats
 
 from pgmcore import Config, Session, infer, opencv
 from pgmcore.evaluation import labelled_cases
-from pgmcore.pixels import to_rgb8
+from pgmcore.inputs.pixels import to_rgb8
 
 SETS = ("grabcut50", "ecssd250", "coco100")
 

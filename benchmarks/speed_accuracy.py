@@ -17,7 +17,7 @@ from transformers import Sam2Model, Sam2Processor
 
 from pgmcore import Config, infer
 from pgmcore.evaluation import labelled_cases
-from pgmcore.pixels import to_rgb8
+from pgmcore.inputs.pixels import to_rgb8
 
 SAM = "facebook/sam2.1-hiera-tiny"
 

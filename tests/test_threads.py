@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from pgmcore.threads import thread_map
+from pgmcore.jobs.threads import thread_map
 
 
 def test_results_keep_their_order():

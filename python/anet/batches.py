@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from anet.data import Sample
 from anet.preprocess import WHOLE, View, rgb_pixels, square
-from pgmcore.threads import thread_map
+from pgmcore.jobs.threads import thread_map
 
 MEMORY_BYTES = 2 * 2**30
 Item = tuple[Sample, View]

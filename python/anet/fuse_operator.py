@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pgmcore._core import kernels
-from pgmcore.arrays import tensor_capsule, torch_stream
+from pgmcore.kernels.arrays import tensor_capsule, torch_stream
 
 _PLAIN = (Tensor, nn.Parameter)
 

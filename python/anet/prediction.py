@@ -11,7 +11,7 @@ from anet.devices import cpu_threads
 from anet.preprocess import ImageLike, rgb_pixels, square
 from pgmcore import infer
 from pgmcore._core import kernels
-from pgmcore.arrays import Array
+from pgmcore.kernels.arrays import Array
 
 # Logits whose probability is exactly 1.
 CERTAIN_CLASS, CERTAIN_PIXEL = [[0, 100]], [[[[100]]]]

@@ -11,8 +11,8 @@ from PIL import Image
 
 from anet.devices import cpu_threads
 from pgmcore.files.images import read_image
-from pgmcore.pixels import to_rgb8
-from pgmcore.threads import thread_map
+from pgmcore.inputs.pixels import to_rgb8
+from pgmcore.jobs.threads import thread_map
 
 ImageLike = NDArray[Any] | Image.Image | str | os.PathLike[str]
 

@@ -23,7 +23,7 @@ from anet.recipes import Recipe, Stage, default_recipe
 from anet.resume import STATE_FILE, RunState
 from anet.storage import CHECKPOINT_FILE
 from pgmcore.files.atomic import StrPath
-from pgmcore.interrupts import deferred_interrupt
+from pgmcore.jobs.interrupts import deferred_interrupt
 
 SAVE_EVERY_SECONDS = 60.0
 WARM_UP_SHARE = 0.05

@@ -12,9 +12,9 @@ from PIL import Image
 from pgmcore.config import Config
 from pgmcore.files.atomic import StrPath, atomic_write
 from pgmcore.files.images import read_mask
-from pgmcore.gist import LENGTH, gist
 from pgmcore.inference import infer
-from pgmcore.prompts import ImageLike, bounding_box, load_pixels
+from pgmcore.inputs.prompts import ImageLike, bounding_box, load_pixels
+from pgmcore.paper.gist import LENGTH, gist
 from pgmcore.result import Result
 
 FORMAT_VERSION = 1

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from pgmcore import _core
 from pgmcore.config import Config, core_settings
-from pgmcore.prompts import checked_threads
+from pgmcore.inputs.prompts import checked_threads
+from pgmcore.models.weights import shipped_model
 from pgmcore.result import Result
-from pgmcore.weights import shipped_model
 
 _DEFAULT = Config()
 

@@ -11,7 +11,7 @@ from pgmcore.files.folder import ImageFolder, without_suffix
 from pgmcore.files.images import read_image, read_mask
 from pgmcore.formats.dataset import Corners
 from pgmcore.formats.table import read_table
-from pgmcore.prompts import Box, checked_box
+from pgmcore.inputs.prompts import Box, checked_box
 
 
 class Case(NamedTuple):

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from pgmcore import _core
 from pgmcore.config import Config
 from pgmcore.engine import Engine
-from pgmcore.prompts import BoxLike, ImageLike, load_pixels, make_request
+from pgmcore.inputs.prompts import BoxLike, ImageLike, load_pixels, make_request
 from pgmcore.result import Result
 
 _GRAPHS_PER_LAUNCH = 128
@@ -92,7 +92,7 @@ def infer_batch(  # type: ignore[misc]
     Each kind of prompt is a sequence with one entry, or None, for each image. With `errors="return"` an
     item's exception takes its place; by default the first is raised, with a note of its index.
     """
-    from pgmcore.threads import thread_map
+    from pgmcore.jobs.threads import thread_map
 
     if errors not in ("raise", "return"):
         raise ValueError(f'errors must be "raise" or "return", got {errors!r}')

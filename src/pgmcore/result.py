@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmcore import _core
-from pgmcore.prompts import Box
-from pgmcore.weights import shipped_model
+from pgmcore.inputs.prompts import Box
+from pgmcore.models.weights import shipped_model
 
 
 def _probability_of_byte() -> NDArray[np.float32]:

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from pgmcore import _core
 from pgmcore.config import Config
 from pgmcore.engine import Engine
-from pgmcore.prompts import Box, BoxLike, ImageLike, Stroke, checked_box, checked_stroke, load_pixels
+from pgmcore.inputs.prompts import Box, BoxLike, ImageLike, Stroke, checked_box, checked_stroke, load_pixels
 from pgmcore.result import Result
 
 

@@ -10,7 +10,7 @@ from PIL import Image, ImageCms, ImageOps
 from box_samples import photo_of
 from pgmcore import infer
 from pgmcore.files.images import read_image, read_mask, read_size
-from pgmcore.pixels import to_rgb8
+from pgmcore.inputs.pixels import to_rgb8
 
 RGB = np.random.default_rng(0).integers(0, 256, (12, 20, 3), np.uint8)
 

@@ -5,7 +5,7 @@ from scenes import compose, ellipse, iou
 
 from pgmcore import Config
 from pgmcore.automatic import LocationPrior
-from pgmcore.gist import gist
+from pgmcore.paper.gist import gist
 
 LEFT, RIGHT = (ellipse(centre=(x, 90), radii=(45, 55)) for x in (65, 175))
 

@@ -6,7 +6,7 @@ from scenes import BOX, PHOTO, TRUTH
 from pgmcore import Config, infer, infer_batch
 from pgmcore.engine import Engine
 from pgmcore.files import images
-from pgmcore.prompts import make_request
+from pgmcore.inputs.prompts import make_request
 
 BOXES = [BOX, (0, 0, 120, 180), None, (100, 60, 200, 150), (5, 5, 7, 7)]
 

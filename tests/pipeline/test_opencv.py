@@ -6,7 +6,7 @@ from scenes import BOX, PHOTO, TRUTH, iou
 
 from pgmcore import infer
 from pgmcore.opencv import grabCut
-from pgmcore.opencv_models import mixture_from_model, model_from_mixture
+from pgmcore.opencv.colour_models import mixture_from_model, model_from_mixture
 
 BGR, RECT = np.ascontiguousarray(PHOTO[..., ::-1]), (52, 32, 136, 116)
 

@@ -13,7 +13,7 @@ import pgmcore
 from pgmcore import Config, _core
 from pgmcore.config import core_settings
 from pgmcore.engine import Engine
-from pgmcore.weights import SHIPPED, model_from, shipped_model
+from pgmcore.models.weights import SHIPPED, model_from, shipped_model
 from reference import pipeline as reference
 from reference.gaussian_kl import gaussian_kl
 

@@ -33,7 +33,7 @@ def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with images/ and masks/")
     parser.add_argument("--runs", type=Path, default=Path("runs/cutout"), help="where checkpoints go")
-    parser.add_argument("-o", "--output", type=Path, default=Path("src/pgmcore/weights.npz"))
+    parser.add_argument("-o", "--output", type=Path, default=Path("src/pgmcore/models/fast.npz"))
     parser.add_argument("--share", type=float, default=1.0, help="of the full number of steps, for a trial")
     args = parser.parse_args(argv)
     cv2.setNumThreads(1)

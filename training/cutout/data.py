@@ -11,7 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from pgmcore.files.images import read_image, read_mask
-from pgmcore.pixels import to_rgb8
+from pgmcore.inputs.pixels import to_rgb8
 
 Array = NDArray[Any]
 Box = tuple[int, int, int, int]

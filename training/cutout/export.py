@@ -8,7 +8,7 @@ import torch
 from torch import fx, nn
 from torch.nn.utils import fuse_conv_bn_weights
 
-from pgmcore.weights import FORMAT_VERSION
+from pgmcore.models.weights import FORMAT_VERSION
 
 from .data import Array
 from .layers import ACTIVATIONS, Conv, Dense, Double, Mean, Mix

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pgmcore import Result, _core
 from pgmcore.engine import Engine
-from pgmcore.weights import model_from
+from pgmcore.models.weights import model_from
 
 from .data import Array, Box
 from .export import export

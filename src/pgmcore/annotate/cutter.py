@@ -12,7 +12,7 @@ from pgmcore.annotate.prompts import Stroke, Subject
 from pgmcore.files.images import Photo
 from pgmcore.formats.dataset import Corners
 from pgmcore.formats.polygons import trace_outlines
-from pgmcore.pixels import to_rgb8
+from pgmcore.inputs.pixels import to_rgb8
 
 # During a drag, objects larger than this are cut from a copy of the photo of about this many pixels.
 _PREVIEW_PIXELS = 1_300_000

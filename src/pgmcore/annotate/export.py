@@ -16,7 +16,7 @@ from pgmcore.formats.coco_output import PolygonEncoder, RleEncoder, write_coco
 from pgmcore.formats.dataset import Box, Corners, Entry, Outcome, Record
 from pgmcore.formats.reading import complete_ids
 from pgmcore.formats.writer import Encoder
-from pgmcore.prompts import bounding_box
+from pgmcore.inputs.prompts import bounding_box
 
 # Browsers hold a whole picture in memory, and JPEG has a limit of its own.
 _MAX_SHOWN_SIDE = 8192

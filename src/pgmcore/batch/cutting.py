@@ -15,9 +15,9 @@ from pgmcore.engine import Engine
 from pgmcore.files.images import Photo, read_image, read_size
 from pgmcore.formats.dataset import Box, Corners, Entry, Outcome, Record
 from pgmcore.formats.writer import Encoder
-from pgmcore.pixels import checked_pixels
-from pgmcore.prompts import make_request
-from pgmcore.threads import thread_map
+from pgmcore.inputs.pixels import checked_pixels
+from pgmcore.inputs.prompts import make_request
+from pgmcore.jobs.threads import thread_map
 
 # What reading a bad photo raises.
 PHOTO_ERRORS = (OSError, ValueError, ImportError, MemoryError)

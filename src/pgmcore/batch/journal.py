@@ -9,9 +9,10 @@ from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from pgmcore import _core, weights
+from pgmcore import _core
 from pgmcore.batch.cutting import Settings
 from pgmcore.formats.dataset import Entry, Outcome
+from pgmcore.models import weights
 
 FORMAT_VERSION = 2
 # From a new, empty file and from each earlier version, to this one.

@@ -15,7 +15,7 @@ from pgmcore.files.overlay import overlay
 from pgmcore.files.pictures import write_picture
 from pgmcore.formats.dataset import Corners
 from pgmcore.formats.writer import Finished
-from pgmcore.pixels import to_rgb8
+from pgmcore.inputs.pixels import to_rgb8
 
 _COLUMNS, _ROWS = 6, 6
 _SIDE, _CAPTION, _GAP = 256, 40, 8

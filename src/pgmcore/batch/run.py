@@ -18,8 +18,8 @@ from pgmcore.files.atomic import check_outputs
 from pgmcore.formats.dataset import Dataset, Entry
 from pgmcore.formats.report import REPORT, write_report
 from pgmcore.formats.writer import Finished, Writer
-from pgmcore.interrupts import deferred_interrupt
-from pgmcore.prompts import checked_threads
+from pgmcore.inputs.prompts import checked_threads
+from pgmcore.jobs.interrupts import deferred_interrupt
 
 log = logging.getLogger(__name__)
 

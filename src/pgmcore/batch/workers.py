@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from pgmcore.interrupts import deferred_interrupt
+from pgmcore.jobs.interrupts import deferred_interrupt
 
 TASKS_A_CORE = 4
 

@@ -13,7 +13,7 @@ from pgmcore import Config, _core, infer
 from pgmcore.files.atomic import check_outputs
 from pgmcore.files.images import read_image, read_mask
 from pgmcore.files.pictures import picture_format, write_mask, write_overlay, write_picture
-from pgmcore.prompts import checked_stroke
+from pgmcore.inputs.prompts import checked_stroke
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,9 +11,9 @@ import numpy as np
 
 from pgmcore import Config, infer
 from pgmcore.evaluation import LabelledPhoto, labelled_photos
-from pgmcore.prompts import checked_threads
-from pgmcore.threads import thread_map
-from pgmcore.weights import shipped_model
+from pgmcore.inputs.prompts import checked_threads
+from pgmcore.jobs.threads import thread_map
+from pgmcore.models.weights import shipped_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

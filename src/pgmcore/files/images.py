@@ -66,7 +66,7 @@ def read_image(source: StrPath | Image.Image, *, orient: bool = True, strided: b
     OSError
         The file is missing, damaged, truncated or no image.
     ValueError
-        It has more than `pgmcore.pixels.MAX_PIXELS` pixels; nothing is decoded.
+        It has more than `pgmcore.inputs.pixels.MAX_PIXELS` pixels; nothing is decoded.
     ImportError
         It is HEIC, and the `heic` extra is not installed.
     """

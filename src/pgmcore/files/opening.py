@@ -9,7 +9,7 @@ from typing import IO, Any
 from PIL import Image, UnidentifiedImageError
 
 from pgmcore.files.atomic import StrPath
-from pgmcore.pixels import MAX_PIXELS
+from pgmcore.inputs.pixels import MAX_PIXELS
 
 # Named, because Pillow would otherwise also run Ghostscript on PostScript. It imports all its plug-ins,
 # which takes longer than decoding a small JPEG, only when it reaches a format after the first five.

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pgmcore import _core
 
 FORMAT_VERSION = 1
-SHIPPED = os.path.join(os.path.dirname(__file__), "weights.npz")  # noqa: PTH118, PTH120 - pathlib is slow to import
+SHIPPED = os.path.join(os.path.dirname(__file__), "fast.npz")  # noqa: PTH118, PTH120 - pathlib is slow to import
 
 
 def model_from(arrays: Mapping[str, NDArray[Any]]) -> _core.Model:

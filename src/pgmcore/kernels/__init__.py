@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from pgmcore import _core
 from pgmcore._core import kernels as _kernels
-from pgmcore.arrays import Array, NumpyArrays, common_library
+from pgmcore.kernels.arrays import Array, NumpyArrays, common_library
 
 _MAX_INT = 2**31 - 1
 _MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
-from pgmcore.interrupts import deferred_interrupt
+from pgmcore.jobs.interrupts import deferred_interrupt
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")

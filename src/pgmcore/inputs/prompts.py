@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pgmcore import _core
-from pgmcore.pixels import checked_pixels
+from pgmcore.inputs.pixels import checked_pixels
 
 if TYPE_CHECKING:
     from PIL.Image import Image

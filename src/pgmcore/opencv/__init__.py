@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from pgmcore import _core
 from pgmcore.config import Config
 from pgmcore.engine import Engine
-from pgmcore.opencv_models import MODEL_SHAPE, mixture_from_model, model_from_mixture
-from pgmcore.pixels import checked_pixels
-from pgmcore.prompts import Box, bounding_box, checked_box
+from pgmcore.inputs.pixels import checked_pixels
+from pgmcore.inputs.prompts import Box, bounding_box, checked_box
+from pgmcore.opencv.colour_models import MODEL_SHAPE, mixture_from_model, model_from_mixture
 
 try:
     from cv2 import error as _OpenCVError

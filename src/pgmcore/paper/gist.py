@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import fft, ndimage
 
-from pgmcore.pixels import to_rgb8
-from pgmcore.prompts import ImageLike, load_pixels
+from pgmcore.inputs.pixels import to_rgb8
+from pgmcore.inputs.prompts import ImageLike, load_pixels
 
 LENGTH = 512
 _SIDE, _MARGIN = 96, 16

@@ -1,0 +1,1 @@
+"""Checks what users pass as an image and a prompt."""

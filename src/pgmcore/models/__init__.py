@@ -1,0 +1,1 @@
+"""The trained models: their weights, and what runs their predictors."""

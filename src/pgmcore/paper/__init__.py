@@ -1,0 +1,1 @@
+"""The parts of the published method that lie outside the core."""
