@@ -10,7 +10,7 @@ from cutout_peers import grabcut, resized
 from scipy import ndimage, stats
 
 from pgmcore import Config, Session, infer, opencv
-from pgmcore.evaluation import labelled_cases
+from pgmcore.formats.labelled import labelled_cases
 from pgmcore.inputs.pixels import to_rgb8
 
 SETS = ("grabcut50", "ecssd250", "coco100")

@@ -6,7 +6,7 @@ from pathlib import Path
 from cutout_peers import cost, grabcut, grabcut_cropped, resized
 
 from pgmcore import infer
-from pgmcore.evaluation import labelled_cases
+from pgmcore.formats.labelled import labelled_cases
 
 METHODS = {
     "default": lambda image, box: infer(image, box, threads=1).mask,

@@ -10,8 +10,8 @@ from cutout_peers import grabcut
 
 from pgmcore import Config, infer
 from pgmcore.automatic import LocationPrior
-from pgmcore.evaluation import Case, labelled_cases
 from pgmcore.files.images import read_image, read_mask
+from pgmcore.formats.labelled import Case, labelled_cases
 
 SOLVERS = {"pgm": "PGM", "sgm": "SGM", "lbp": "LBP", "maxflow": "Max-flow"}
 

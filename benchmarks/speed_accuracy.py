@@ -16,7 +16,7 @@ from cutout_peers import grabcut, grabcut_cropped, resized
 from transformers import Sam2Model, Sam2Processor
 
 from pgmcore import Config, infer
-from pgmcore.evaluation import labelled_cases
+from pgmcore.formats.labelled import labelled_cases
 from pgmcore.inputs.pixels import to_rgb8
 
 SAM = "facebook/sam2.1-hiera-tiny"

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pgmcore import Config, Session, _core, infer
-from pgmcore.evaluation import labelled_cases
+from pgmcore.formats.labelled import labelled_cases
 
 cases = list(labelled_cases(Path(sys.argv[1])))
 columns = []

@@ -8,7 +8,7 @@ import pytest
 import torch
 from scipy import sparse
 
-from anet.fusion import fuse
+from anet.model.fusion import fuse
 from pgmcore import build_info, gaussian_kl, marginals, pairwise_matrix
 from reference import fuse as eager
 from reference.graphs import mesh_edges, random_gaussians

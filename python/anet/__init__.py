@@ -2,24 +2,21 @@
 
 import os
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-if not all(find_spec(name) for name in ("torch", "timm", "safetensors", "tqdm")):
-    raise ImportError("anet needs pgmcore's 'anet' extra (PyTorch and timm)")
-
-from anet.data import find_samples
-from anet.engines import load_predictor
-from anet.prediction import Prediction
-from anet.recipes import RECIPES, Recipe, Stage
+from anet.extras import require_torch
+from anet.model.prediction import Prediction
+from anet.serving.engines import load_predictor
+from anet.training.recipes import RECIPES, Recipe, Stage
+from anet.training.samples import find_samples
 
 if TYPE_CHECKING:
-    from anet.checkpoint import load, save
-    from anet.fusion import fuse
-    from anet.model import ANet
-    from anet.streams.base import Stream, StreamOutput
-    from anet.streams.wrapped import WrappedStream
-    from anet.training import train
+    from anet.model.checkpoint import load, save
+    from anet.model.fusion import fuse
+    from anet.model.network import ANet
+    from anet.model.streams.base import Stream, StreamOutput
+    from anet.model.streams.wrapped import WrappedStream
+    from anet.training.loop import train
 
 __all__ = [
     "RECIPES",
@@ -43,20 +40,21 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # PyTorch takes seconds to import, and neither ONNX Runtime's engines nor scoring need it.
 _ON_FIRST_USE = {
-    "ANet": "model",
-    "Stream": "streams.base",
-    "StreamOutput": "streams.base",
-    "WrappedStream": "streams.wrapped",
-    "fuse": "fusion",
-    "load": "checkpoint",
-    "save": "checkpoint",
-    "train": "training",
+    "ANet": "model.network",
+    "Stream": "model.streams.base",
+    "StreamOutput": "model.streams.base",
+    "WrappedStream": "model.streams.wrapped",
+    "fuse": "model.fusion",
+    "load": "model.checkpoint",
+    "save": "model.checkpoint",
+    "train": "training.loop",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _ON_FIRST_USE:
         raise AttributeError(f"module 'anet' has no attribute {name!r}")
+    require_torch()
     return globals().setdefault(name, getattr(import_module(f"anet.{_ON_FIRST_USE[name]}"), name))
 
 

@@ -12,8 +12,8 @@ from PIL import Image
 
 import anet
 from anet.cli import COMMANDS, main
-from anet.model import Output
-from anet.runtime import OnnxModel
+from anet.model.network import Output
+from anet.serving.runtime import OnnxModel
 
 
 def imports_torch(*commands):

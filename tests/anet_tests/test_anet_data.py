@@ -4,8 +4,8 @@ from anet_scenes import put, scene
 from PIL import Image
 
 import anet
-from anet.data import Sample, split
-from anet.preprocess import View, square
+from anet.model.preprocess import View, square
+from anet.training.samples import Sample, split
 
 PIXELS, MASK = scene(0)
 

@@ -8,9 +8,10 @@ import pytest
 import torch
 from anet_scenes import put, scene, table
 
-from anet import survey, training
-from anet.checkpoint import read_tensors
 from anet.cli import main
+from anet.model.checkpoint import read_tensors
+from anet.serving import survey
+from anet.training import loop as training
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anet.scoring import Scorer
+from anet.scoring.scorer import Scorer
 
 STRUCTURE = "s_measure", "weighted_f", "e_measure"
 

@@ -3,8 +3,8 @@ import pytest
 from anet_scenes import scene
 
 import anet
-from anet.checkpoint import read_tensors
-from anet.storage import checkpoint_file, read_config
+from anet.model.checkpoint import read_tensors
+from anet.model.storage import checkpoint_file, read_config
 
 
 def test_the_shipped_weights_are_small_and_fit_the_default_stream():

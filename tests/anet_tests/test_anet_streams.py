@@ -8,8 +8,8 @@ from torch import nn
 from torch.nn import functional as F
 
 import anet
-from anet.preprocess import square
-from anet.streams.base import foreground_logit, resize
+from anet.model.preprocess import square
+from anet.model.streams.base import foreground_logit, resize
 
 BACKBONES = {"dhs": "vgg11", "dss": "vgg11", "srm": "test_resnet", "wss": "vgg11", "dinov2": "test_vit"}
 SUPERVISED_MAPS = {"dhs": 5, "dss": 7, "srm": 3, "wss": 0, "dinov2": 1}

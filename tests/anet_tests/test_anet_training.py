@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import anet
-from anet import training
-from anet.checkpoint import read_tensors, write_tensors
 from anet.cli import main
-from anet.scoring import score_model
-from anet.storage import CHECKPOINT_FILE
+from anet.model.checkpoint import read_tensors, write_tensors
+from anet.model.storage import CHECKPOINT_FILE
+from anet.scoring.scorer import score_model
+from anet.training import loop as training
 
 JOINT = anet.Stage(2, stream_rate=1e-3, classifier_rate=1e-3)
 

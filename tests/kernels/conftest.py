@@ -38,7 +38,7 @@ class Backend:
 def gpu(gpu, monkeypatch):
     if build_info()["cuda_version"] != "emulated":
         return Backend(True, "cuda")
-    for module in "pgmcore.kernels.arrays", "anet.fuse_operator":  # CPU tensors stand for the device's
+    for module in "pgmcore.kernels.arrays", "anet.model.fuse_operator":  # CPU tensors stand for the device's
         monkeypatch.setattr(f"{module}.torch_stream", lambda device: 0)
     return Backend(True)
 

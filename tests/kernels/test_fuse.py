@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from anet.fusion import fuse
+from anet.model.fusion import fuse
 from reference import fuse as reference
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from anet.fusion import fuse
+from anet.model.fusion import fuse
 from pgmcore import build_info, gaussian_kl, marginals, pairwise_matrix
 from reference.graphs import mesh_edges, random_gaussians
 

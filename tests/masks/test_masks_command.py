@@ -21,8 +21,8 @@ from box_samples import (
     write_annotations,
     write_photos,
 )
-from pgmcore.batch import cutting
 from pgmcore.cli import main
+from pgmcore.jobs.masks import cutting
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")
 

@@ -13,20 +13,20 @@ from contextlib import ExitStack, closing
 import pytest
 
 from box_samples import photo_of
-from pgmcore.batch import cutting
-from pgmcore.batch.cluster import dask_workers
-from pgmcore.batch.journal import open_journal
-from pgmcore.batch.run import make_masks
 from pgmcore.cli import main
 from pgmcore.files.folder import ImageFolder
 from pgmcore.formats.coco_output import CocoWriter, RleEncoder
 from pgmcore.formats.reading import read_annotations
+from pgmcore.jobs.cluster import dask_workers
+from pgmcore.jobs.journal import open_journal
+from pgmcore.jobs.masks import cutting
+from pgmcore.jobs.masks.run import make_masks
 
 PHOTOS = 40
 
 KILLED_RUN = """
 import os, signal, sys
-from pgmcore.batch.journal import Journal
+from pgmcore.jobs.journal import Journal
 from pgmcore.cli import main
 
 add, added = Journal.add, []
@@ -41,7 +41,7 @@ main(sys.argv[1:])
 
 DYING_WORKER = """
 import os, signal
-from pgmcore.batch import cutting
+from pgmcore.jobs.masks import cutting
 
 cut_entry, started = cutting.cut_entry, []
 def die_on_the_third(entry, settings):
@@ -213,7 +213,7 @@ def test_a_lost_scheduler_is_one_line_and_the_run_resumes(
     job, tmp_path, cluster, monkeypatch, capsys, caplog
 ):
     with monkeypatch.context() as patch:
-        patch.setattr("pgmcore.batch.progress.Progress.advance", lambda *_: cluster.close())
+        patch.setattr("pgmcore.jobs.progress.Progress.advance", lambda *_: cluster.close())
         assert main([*words(job, tmp_path), "--scheduler", cluster.scheduler_address]) == 1
     assert "error: lost the scheduler" in capsys.readouterr().err
     assert main([*words(job, tmp_path), "--workers", "1"]) == 0

@@ -21,7 +21,7 @@ PHOTOS = 12
 # Says so on standard output, and never ends, at the sixth photo or before the first output is renamed.
 STALLED_RUN = """
 import multiprocessing, os, sys, time
-from pgmcore.batch import cutting
+from pgmcore.jobs.masks import cutting
 from pgmcore.cli import main
 
 def stall(*_):

@@ -88,11 +88,13 @@ def test_a_dark_prior_is_never_stretched_and_an_ambiguous_one_is_refused(capsys)
 
 
 def test_the_anet_command_names_its_missing_extra_in_one_line():
-    code = "import sys; sys.modules['timm'] = None; from pgmcore.cli import anet_main; sys.exit(anet_main())"
-    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    code = "import sys; sys.modules['timm'] = None; from anet.cli import main; sys.exit(main())"
+    run = subprocess.run(
+        [sys.executable, "-c", code, "export", "-o", "a.onnx"], capture_output=True, text=True
+    )
     assert (run.returncode, run.stderr) == (
         1,
-        "anet: error: anet needs pgmcore's 'anet' extra (PyTorch and timm)\n",
+        "anet: error: this needs pgmcore's 'anet' extra (PyTorch and timm)\n",
     )
 
 

@@ -4,7 +4,7 @@ import corpus
 from shipped import run_stage, stream_alone, two_steps
 
 import anet
-from anet.scoring import score_model
+from anet.scoring.scorer import score_model
 
 # Like joint training, one more epoch from the trained stream.
 WITH_NEGATIVES = anet.Stage(1, stream_rate=5e-4, negatives=True)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import anet
-from anet.data import Sample, pictures_by_name, split
-from anet.scoring import Scores
+from anet.scoring.scorer import Scores
+from anet.training.samples import Sample, pictures_by_name, split
 
 VALIDATION_SHARE = 0.1
 # Every second negative is used, to save a quarter of the backbone's passes.

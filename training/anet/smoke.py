@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 import anet
-from anet.data import Sample
-from anet.prediction import Predictor
-from anet.scoring import score_model
+from anet.model.prediction import Predictor
+from anet.scoring.scorer import score_model
+from anet.training.samples import Sample
 
 SIZE = 96
 # Chosen so that each stream takes about the same CPU time.

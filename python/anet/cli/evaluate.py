@@ -9,9 +9,9 @@ from PIL import Image
 from tqdm import tqdm
 
 from anet.cli import options
-from anet.data import Sample, check_same_aspect, find_samples, pictures_by_name
-from anet.measures import Map, Mask
-from anet.scoring import Scorer, Scores, score_model
+from anet.scoring.measures import Map, Mask
+from anet.scoring.scorer import Scorer, Scores, score_model
+from anet.training.samples import Sample, check_same_aspect, find_samples, pictures_by_name
 from pgmcore.files.images import read_image, read_mask
 from pgmcore.files.pictures import mask_pixels
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import anet
 from anet.cli import options
+from anet.extras import require_torch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.output.suffix.lower() != ".onnx":
         raise ValueError(f"the output's name must end in .onnx, got {args.output}")
-    from anet.export import export  # Only now, so that --help does without PyTorch.
+    require_torch()
+    from anet.serving.export import export  # Only now, so that --help does without PyTorch.
 
     stream = options.custom_stream(args.stream)
     model = anet.load(args.model, backbone_folder=args.backbone_folder, stream=stream)

@@ -7,8 +7,8 @@ import pkgutil
 from pathlib import Path
 
 import anet
-from anet.engines import ENGINES, load_predictor
-from anet.prediction import Predictor
+from anet.model.prediction import Predictor
+from anet.serving.engines import ENGINES, load_predictor
 
 
 def add_backbone_folder(parser: argparse.ArgumentParser) -> None:

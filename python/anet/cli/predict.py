@@ -7,9 +7,9 @@ from pathlib import Path
 
 from anet.cli import options
 from anet.cli.resuming import resumable
-from anet.records import TABLE
-from anet.storage import checkpoint_file, file_digest
-from anet.survey import Survey
+from anet.model.storage import checkpoint_file, file_digest
+from anet.serving.records import TABLE
+from anet.serving.survey import Survey
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,12 +12,13 @@ import anet
 from anet.cli import options
 from anet.cli.evaluate import report
 from anet.cli.resuming import resumable
-from anet.data import find_samples, split
-from anet.devices import choose_device
-from anet.recipes import RECIPES, Recipe, default_recipe
-from anet.scoring import score_model
-from anet.storage import SHIPPED
-from anet.streams import STREAMS
+from anet.extras import require_torch
+from anet.model.devices import choose_device
+from anet.model.storage import SHIPPED
+from anet.model.streams import STREAMS
+from anet.scoring.scorer import score_model
+from anet.training.recipes import RECIPES, Recipe, default_recipe
+from anet.training.samples import find_samples, split
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    require_torch()
     import torch  # Only now, so that --help does without it.
 
     samples = find_samples(args.images, args.masks, args.negatives)

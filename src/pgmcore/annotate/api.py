@@ -13,9 +13,9 @@ from pgmcore.annotate.cutter import Cutter
 from pgmcore.annotate.export import export_coco, export_picture, shown_picture
 from pgmcore.annotate.project import Project, failure, key_of, lowest_score
 from pgmcore.annotate.prompts import Subject, edited
-from pgmcore.batch.cutting import PHOTO_ERRORS, photo_problem
 from pgmcore.formats.dataset import Entry, number
 from pgmcore.formats.reading import DEFAULT_CLASS
+from pgmcore.jobs.masks.cutting import PHOTO_ERRORS, photo_problem
 
 T = TypeVar("T")
 

@@ -9,7 +9,6 @@ from pgmcore import Result
 from pgmcore.annotate.cutter import Cutter, eight_bit_image
 from pgmcore.annotate.project import Project, failure, key_of, stored, stored_score
 from pgmcore.annotate.prompts import Subject
-from pgmcore.batch.cutting import PHOTO_ERRORS, failed_entry, record_of
 from pgmcore.files.images import Photo
 from pgmcore.files.pictures import encode_mask, encode_picture
 from pgmcore.formats.coco_output import PolygonEncoder, RleEncoder, write_coco
@@ -17,6 +16,7 @@ from pgmcore.formats.dataset import Box, Corners, Entry, Outcome, Record
 from pgmcore.formats.reading import complete_ids
 from pgmcore.formats.writer import Encoder
 from pgmcore.inputs.prompts import bounding_box
+from pgmcore.jobs.masks.cutting import PHOTO_ERRORS, failed_entry, record_of
 
 # Browsers hold a whole picture in memory, and JPEG has a limit of its own.
 _MAX_SHOWN_SIDE = 8192

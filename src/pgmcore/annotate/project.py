@@ -6,13 +6,13 @@ from typing import Any
 
 from pgmcore.annotate.cutter import Cutter
 from pgmcore.annotate.prompts import PromptFile, Subject
-from pgmcore.batch.cutting import load_photo
 from pgmcore.files.folder import ImageFolder, files_under
 from pgmcore.files.images import IMAGE_SUFFIXES
 from pgmcore.formats.coco_output import CocoWriter
 from pgmcore.formats.dataset import Box, Dataset, Entry
 from pgmcore.formats.reading import DEFAULT_CLASS, complete_ids, read_annotations
 from pgmcore.formats.report import REPORT
+from pgmcore.jobs.masks.cutting import load_photo
 
 PROMPTS = "prompts.jsonl"
 

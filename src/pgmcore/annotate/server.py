@@ -14,7 +14,7 @@ except ImportError:
 
 from pgmcore.annotate.api import Api
 from pgmcore.annotate.project import Project
-from pgmcore.batch.cutting import PHOTO_ERRORS
+from pgmcore.jobs.masks.cutting import PHOTO_ERRORS
 
 HOST = "127.0.0.1"
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}

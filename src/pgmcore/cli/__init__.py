@@ -47,12 +47,3 @@ def dispatch(
 
 def main(argv: Sequence[str] | None = None) -> int:
     return dispatch("pgmcore", __name__, COMMANDS, argv)
-
-
-def anet_main() -> int | str:
-    """The `anet` command starts here, since without its extra that package cannot even be imported."""
-    try:
-        command = importlib.import_module("anet.cli")
-    except ImportError as error:
-        return f"anet: error: {error}"
-    return int(command.main())

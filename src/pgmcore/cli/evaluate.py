@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pgmcore import Config, infer
-from pgmcore.evaluation import LabelledPhoto, labelled_photos
+from pgmcore.formats.labelled import LabelledPhoto, labelled_photos
 from pgmcore.inputs.prompts import checked_threads
 from pgmcore.jobs.threads import thread_map
 from pgmcore.models.weights import shipped_model

@@ -6,13 +6,13 @@ import sys
 import time
 from pathlib import Path
 
-from pgmcore.batch.run import make_masks
 from pgmcore.files.folder import ImageFolder
 from pgmcore.files.pictures import picture_format
 from pgmcore.formats.dataset import Dataset
 from pgmcore.formats.reading import read_annotations
 from pgmcore.formats.report import REPORT
 from pgmcore.formats.writing import WRITERS, choose_writer
+from pgmcore.jobs.masks.run import make_masks
 
 SOME_FAILED = 3
 

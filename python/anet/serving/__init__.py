@@ -1,0 +1,1 @@
+"""Running a trained model: the engines, ONNX export, and prediction over folders."""

@@ -1,0 +1,1 @@
+"""Labelled photos, recipes and the training loop."""
