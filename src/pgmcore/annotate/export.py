@@ -12,7 +12,7 @@ from pgmcore.annotate.prompts import Subject
 from pgmcore.files.images import Photo
 from pgmcore.files.pictures import encode_mask, encode_picture
 from pgmcore.formats.coco_output import PolygonEncoder, RleEncoder, write_coco
-from pgmcore.formats.dataset import Box, Corners, Entry, Outcome, Record
+from pgmcore.formats.dataset import Annotation, Corners, Entry, PhotoResult, Record
 from pgmcore.formats.reading import complete_ids
 from pgmcore.formats.writer import Encoder
 from pgmcore.inputs.prompts import bounding_box
@@ -55,10 +55,10 @@ def export_coco(file: IO[str], project: Project, subjects: list[dict[str, Subjec
 
 def _plan(
     project: Project, entry: Entry, current: dict[str, Subject]
-) -> tuple[list[Box], dict[int, Subject]]:
+) -> tuple[list[Annotation], dict[int, Subject]]:
     """Return the photo's boxes as they now stand, and by position the subjects whose masks must be cut."""
     before = project.starting_subjects(entry)
-    boxes: list[Box] = []
+    boxes: list[Annotation] = []
     to_cut = {}
     for box in entry.boxes:
         key = key_of(box)
@@ -75,11 +75,13 @@ def _plan(
     for key, subject in current.items():
         if key not in before and subject.prompts:
             to_cut[len(boxes)] = subject
-            boxes.append(Box(None, class_name=subject.name))
+            boxes.append(Annotation(None, class_name=subject.name))
     return boxes, to_cut
 
 
-def _outcome(project: Project, entry: Entry, to_cut: dict[int, Subject], encoder: type[Encoder]) -> Outcome:
+def _outcome(
+    project: Project, entry: Entry, to_cut: dict[int, Subject], encoder: type[Encoder]
+) -> PhotoResult:
     records = failed_entry(entry, "no mask")["records"]
     for index, box in enumerate(entry.boxes):
         if stored(box, "segmentation") and index not in to_cut:
@@ -102,7 +104,7 @@ def _outcome(project: Project, entry: Entry, to_cut: dict[int, Subject], encoder
     return {"size": cutter.photo.size, "problem": None, "records": records}
 
 
-def _copied(box: Box) -> Record:
+def _copied(box: Annotation) -> Record:
     return {
         "status": "ok",
         "corners": box.corners,

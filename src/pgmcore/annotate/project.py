@@ -9,7 +9,7 @@ from pgmcore.annotate.prompts import PromptFile, Subject
 from pgmcore.files.folder import ImageFolder, files_under
 from pgmcore.files.images import IMAGE_SUFFIXES
 from pgmcore.formats.coco_output import CocoWriter
-from pgmcore.formats.dataset import Box, Dataset, Entry
+from pgmcore.formats.dataset import Annotation, Dataset, Entry
 from pgmcore.formats.reading import DEFAULT_CLASS, complete_ids, read_annotations
 from pgmcore.formats.report import REPORT
 from pgmcore.jobs.masks.cutting import load_photo
@@ -46,7 +46,7 @@ class Project:
         self.folder.find(entry.name)  # raises if the file is a link that leads outside
         return Cutter(load_photo(entry, self.folder.root, orient=self.orient))
 
-    def _class_name(self, box: Box) -> str:
+    def _class_name(self, box: Annotation) -> str:
         if box.class_id is None:
             return DEFAULT_CLASS
         return str(self.dataset.categories[box.class_id].get("name") or box.class_id)
@@ -84,16 +84,16 @@ def open_masks(
     return Project(dataset, folder, PromptFile(prompts or beside), orient, True)
 
 
-def key_of(box: Box) -> str:
+def key_of(box: Annotation) -> str:
     """Includes the corners, so that edits never attach to another box that took the id in a later run."""
     return f"{box.id} {box.corners}"
 
 
-def stored(box: Box, key: str) -> Any:
+def stored(box: Annotation, key: str) -> Any:
     return (box.extra or {}).get(key)
 
 
-def failure(box: Box) -> str | None:
+def failure(box: Annotation) -> str | None:
     return str(stored(box, "message") or "failed") if stored(box, "status") == "failed" else box.problem
 
 
@@ -101,12 +101,12 @@ def lowest_score(entry: Entry) -> float | None:
     return min((score for score in map(_score, entry.boxes) if score is not None), default=None)
 
 
-def stored_score(box: Box) -> float | None:
+def stored_score(box: Annotation) -> float | None:
     score = stored(box, "mask_score")
     return score if isinstance(score, int | float) and 0 <= score <= 1 else None
 
 
-def _score(box: Box) -> float | None:
+def _score(box: Annotation) -> float | None:
     return 0.0 if failure(box) else stored_score(box)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pgmcore.files.folder import ImageFolder
 from pgmcore.formats.dataset import (
-    Box,
+    Annotation,
     Dataset,
     EntriesByName,
     Entry,
@@ -143,8 +143,8 @@ def _others(item: dict[str, Any], known: set[str]) -> dict[str, Any] | None:
     return {key: value for key, value in item.items() if key not in known} or None
 
 
-def _box(item: dict[str, Any]) -> Box:
-    box = Box(None, extra=_others(item, _BOX_KEYS))
+def _box(item: dict[str, Any]) -> Annotation:
+    box = Annotation(None, extra=_others(item, _BOX_KEYS))
     box.id, box.class_id = (
         None if item.get(key) is None else as_id(item[key]) for key in ("id", "category_id")
     )

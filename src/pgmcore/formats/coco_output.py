@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 
 from pgmcore.files.atomic import atomic_write
 from pgmcore.formats.coco import FORMAT_VERSION, MASK_KEYS
-from pgmcore.formats.dataset import Box, Dataset, Entry, Record
+from pgmcore.formats.dataset import Annotation, Dataset, Entry, Record
 from pgmcore.formats.polygons import trace_polygons
 from pgmcore.formats.rle import encode_rle
 from pgmcore.formats.writer import Encoder, Finished, Writer
 
 
 class RleEncoder(Encoder):
-    def add(self, index: int, box: Box, mask: NDArray[np.bool_], left: int, top: int) -> Any:
+    def add(self, index: int, box: Annotation, mask: NDArray[np.bool_], left: int, top: int) -> Any:
         return encode_rle(mask, left, top, self.width, self.height)
 
 
 class PolygonEncoder(RleEncoder):
-    def add(self, index: int, box: Box, mask: NDArray[np.bool_], left: int, top: int) -> Any:
+    def add(self, index: int, box: Annotation, mask: NDArray[np.bool_], left: int, top: int) -> Any:
         if box.extra and box.extra.get("iscrowd"):  # COCO defines crowds as RLE
             return super().add(index, box, mask, left, top)
         return [np.add(part, (left, top)).ravel().tolist() for part in trace_polygons(mask)]
@@ -76,7 +76,7 @@ def write_coco(file: IO[str], dataset: Dataset, finished: Finished) -> None:
     file.write("\n")
 
 
-def _annotation(entry: Entry, box: Box, record: Record) -> dict[str, Any]:
+def _annotation(entry: Entry, box: Annotation, record: Record) -> dict[str, Any]:
     item: dict[str, Any] = {"id": box.id, "image_id": entry.id, "category_id": box.class_id, "iscrowd": 0}
     item |= {key: value for key, value in (box.extra or {}).items() if key not in MASK_KEYS}
     item["bbox"] = None

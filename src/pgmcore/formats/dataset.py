@@ -20,7 +20,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d{1,100})(?:\.0+)?")
 
 
 @dataclass(slots=True)
-class Box:
+class Annotation:
     """One input box. A box that could not be read keeps its place, with a `problem` and no corners."""
 
     corners: Corners | None
@@ -41,7 +41,7 @@ class Entry:
     name: str
     id: Id | None = None
     declared_size: tuple[int, int] | None = None
-    boxes: list[Box] = field(default_factory=list)
+    boxes: list[Annotation] = field(default_factory=list)
     # Corners are fractions of the width and height.
     normalised: bool = False
     problem: str | None = None
@@ -58,7 +58,7 @@ class Dataset:
     is_result_list: bool = False
     extra: dict[str, Any] = field(default_factory=dict)
 
-    def boxes(self) -> Iterator[Box]:
+    def boxes(self) -> Iterator[Annotation]:
         return (box for entry in self.entries for box in entry.boxes)
 
 
@@ -75,7 +75,7 @@ class Record(TypedDict):
     shape: NotRequired[Any]
 
 
-class Outcome(TypedDict):
+class PhotoResult(TypedDict):
     """What became of one photo. It is plain JSON, to be sent between machines and kept for resuming."""
 
     size: tuple[int, int] | None

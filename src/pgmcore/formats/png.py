@@ -13,14 +13,14 @@ from pgmcore.files.atomic import atomic_write
 from pgmcore.files.folder import without_suffix
 from pgmcore.files.mask_png import encode_mask_png
 from pgmcore.files.pictures import mask_pixels
-from pgmcore.formats.dataset import Box, Dataset, Entry
+from pgmcore.formats.dataset import Annotation, Dataset, Entry
 from pgmcore.formats.writer import Encoder, Finished, Writer
 
 MAX_LABEL = 65534
 
 
 class MaskEncoder(Encoder):
-    def add(self, index: int, box: Box, mask: NDArray[np.bool_], left: int, top: int) -> Any:
+    def add(self, index: int, box: Annotation, mask: NDArray[np.bool_], left: int, top: int) -> Any:
         return _as_text(encode_mask_png(mask_pixels(mask), left, top, self.width, self.height))
 
 
@@ -38,7 +38,7 @@ class MaskWriter(Writer):
                 for box, record in zip(entry.boxes, outcome["records"], strict=True):
                     _replace(self._path(entry, box), record.get("shape"))
 
-    def _path(self, entry: Entry, box: Box) -> Path:
+    def _path(self, entry: Entry, box: Annotation) -> Path:
         return (
             self.output / f"{without_suffix(entry.name)}_{quote(str(box.id), safe='', errors='replace')}.png"
         )
@@ -52,7 +52,7 @@ class LabelEncoder(Encoder):
         self._labels = np.zeros((height, width), np.uint16)
         self._areas = np.full(MAX_LABEL + 1, width * height + 1, np.int32)
 
-    def add(self, index: int, box: Box, mask: NDArray[np.bool_], left: int, top: int) -> Any:
+    def add(self, index: int, box: Annotation, mask: NDArray[np.bool_], left: int, top: int) -> Any:
         self._areas[index + 1] = area = np.count_nonzero(mask)
         window = self._labels[top : top + mask.shape[0], left : left + mask.shape[1]]
         window[mask & (self._areas[window] > area)] = index + 1

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pgmcore.files.folder import ImageFolder, files_under
 from pgmcore.formats.coco import read_categories, read_coco
-from pgmcore.formats.dataset import Box, Dataset, Entry, Id
+from pgmcore.formats.dataset import Annotation, Dataset, Entry, Id
 from pgmcore.formats.table import read_table
 from pgmcore.formats.voc import read_voc
 from pgmcore.formats.yolo import CLASS_LIST, read_class_list, read_yolo, unlabelled_photos
@@ -103,7 +103,7 @@ def _ids_after(ids: Sequence[Id | None], first: int) -> "count[int]":
     return count(max((given + 1 for given in ids if isinstance(given, int)), default=first))
 
 
-def _number(items: Sequence[Entry] | Sequence[Box], what: str) -> None:
+def _number(items: Sequence[Entry] | Sequence[Annotation], what: str) -> None:
     new_ids = _ids_after([item.id for item in items], 1)
     seen: set[Id] = set()
     for item in items:

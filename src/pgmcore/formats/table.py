@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pgmcore.files.folder import ImageFolder
-from pgmcore.formats.dataset import Box, Dataset, EntriesByName, as_id, declared_size, number, read_text
+from pgmcore.formats.dataset import (
+    Annotation,
+    Dataset,
+    EntriesByName,
+    as_id,
+    declared_size,
+    number,
+    read_text,
+)
 from pgmcore.formats.table_rows import CORNERS, Row, find_header, table_rows
 
 
@@ -42,8 +50,10 @@ def read_table(path: Path, folder: ImageFolder) -> Dataset:
     return Dataset(by_name.entries, sources=[path])
 
 
-def _labelled_box(row: dict[str, str]) -> Box:
-    box = Box(None, id=as_id(row["id"]) if row.get("id") else None, class_name=row.get("class") or None)
+def _labelled_box(row: dict[str, str]) -> Annotation:
+    box = Annotation(
+        None, id=as_id(row["id"]) if row.get("id") else None, class_name=row.get("class") or None
+    )
     if row.get("class_id"):
         box.class_id = as_id(row["class_id"])
     elif box.class_name and isinstance(as_id(box.class_name), int):

@@ -6,7 +6,16 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from pgmcore.files.folder import ImageFolder, without_suffix
-from pgmcore.formats.dataset import Box, Dataset, Entry, as_id, checked_size, declared_size, locate, number
+from pgmcore.formats.dataset import (
+    Annotation,
+    Dataset,
+    Entry,
+    as_id,
+    checked_size,
+    declared_size,
+    locate,
+    number,
+)
 
 # What passes through to COCO output.
 _MARKS = ("difficult", "truncated", "occluded")
@@ -65,9 +74,9 @@ def _text(element: Element, path: str) -> str:
     return element.findtext(path, "").strip()
 
 
-def _box(item: Element, corners: Element, name: str) -> Box:
+def _box(item: Element, corners: Element, name: str) -> Annotation:
     marks = {key: as_id(_text(item, key)) for key in _MARKS if _text(item, key)}
-    box = Box(None, class_name=_text(item, "name") or None, extra=marks or None)
+    box = Annotation(None, class_name=_text(item, "name") or None, extra=marks or None)
     try:
         x0, y0, x1, y1 = (number(_text(corners, key), key) for key in ("xmin", "ymin", "xmax", "ymax"))
         box.corners = (x0 - 1, y0 - 1, x1, y1)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgmcore.formats.dataset import Box, Dataset, Entry, Outcome
+from pgmcore.formats.dataset import Annotation, Dataset, Entry, PhotoResult
 
-Finished = Iterable[tuple[Entry, Outcome]]
+Finished = Iterable[tuple[Entry, PhotoResult]]
 
 
 class Encoder(ABC):
@@ -20,7 +20,7 @@ class Encoder(ABC):
         self.width, self.height = width, height
 
     @abstractmethod
-    def add(self, index: int, box: Box, mask: NDArray[np.bool_], left: int, top: int) -> Any:
+    def add(self, index: int, box: Annotation, mask: NDArray[np.bool_], left: int, top: int) -> Any:
         """Encode the mask of the photo's box number `index`: a window with its corner at `left`, `top`."""
 
     def finish(self) -> Any:

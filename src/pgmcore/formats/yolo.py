@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pgmcore.files.atomic import atomic_write
 from pgmcore.files.folder import ImageFolder, without_suffix
-from pgmcore.formats.dataset import Box, Dataset, Entry, Id, as_id, locate, number, read_text
+from pgmcore.formats.dataset import Annotation, Dataset, Entry, Id, as_id, locate, number, read_text
 from pgmcore.formats.polygons import join_polygons, trace_polygons
 from pgmcore.formats.writer import Encoder, Finished, Writer
 
@@ -61,8 +61,8 @@ def _are_track_ids(last_words: list[str]) -> bool:
     return all(map(str.isdecimal, last_words)) and not set(last_words) <= {"0", "1"}
 
 
-def _box(words: list[str], place: str, tracked: bool) -> Box:
-    box, (label, *numbers), line = Box(None), words, " ".join(words)
+def _box(words: list[str], place: str, tracked: bool) -> Annotation:
+    box, (label, *numbers), line = Annotation(None), words, " ".join(words)
     if tracked and len(numbers) in (5, 6):
         box.extra = {"track_id": as_id(numbers.pop())}
     try:
@@ -93,7 +93,7 @@ def _class_number(label: str) -> int | None:
 
 
 class YoloEncoder(Encoder):
-    def add(self, index: int, box: Box, mask: NDArray[np.bool_], left: int, top: int) -> Any:
+    def add(self, index: int, box: Annotation, mask: NDArray[np.bool_], left: int, top: int) -> Any:
         polygon = np.add(join_polygons(trace_polygons(mask)), (left, top)) / (self.width, self.height)
         return " %.6f" * polygon.size % tuple(polygon.ravel().tolist())
 

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from pgmcore import _core
-from pgmcore.formats.dataset import Entry, Outcome
+from pgmcore.formats.dataset import Entry, PhotoResult
 from pgmcore.jobs.masks.cutting import Settings
 from pgmcore.models import weights
 
@@ -61,10 +61,10 @@ class Journal:
                 "REPLACE INTO done (key, readable, outcome, checksum) VALUES (?, ?, ?, ?)", rows
             )
 
-    def outcome(self, key: bytes) -> Outcome:
+    def outcome(self, key: bytes) -> PhotoResult:
         if not (text := self._row(key)[1]):
             raise sqlite3.DatabaseError("a finished photo is missing")
-        outcome: Outcome = json.loads(text)
+        outcome: PhotoResult = json.loads(text)
         return outcome
 
     def _row(self, key: bytes) -> tuple[int, bytes]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pgmcore import Result
 from pgmcore.engine import Engine
 from pgmcore.files.images import Photo, read_image, read_size
-from pgmcore.formats.dataset import Box, Corners, Entry, Outcome, Record
+from pgmcore.formats.dataset import Annotation, Corners, Entry, PhotoResult, Record
 from pgmcore.formats.writer import Encoder
 from pgmcore.inputs.pixels import checked_pixels
 from pgmcore.inputs.prompts import make_request
@@ -39,12 +39,12 @@ def cut_entries(entries: list[Entry], settings: Settings) -> list[tuple[str, boo
     return [stored(cut_entry(entry, settings)) for entry in entries]
 
 
-def stored(outcome: Outcome) -> tuple[str, bool]:
+def stored(outcome: PhotoResult) -> tuple[str, bool]:
     """Return the outcome as JSON, and whether the photo itself could be used."""
     return json.dumps(outcome, separators=(",", ":")), outcome["problem"] is None
 
 
-def cut_entry(entry: Entry, settings: Settings) -> Outcome:
+def cut_entry(entry: Entry, settings: Settings) -> PhotoResult:
     if entry.problem:
         return failed_entry(entry, entry.problem)
     try:
@@ -63,13 +63,13 @@ def photo_problem(error: Exception, entry: Entry, root: Path) -> str:
     return str(error).replace(str(root / entry.name), entry.name) or "out of memory"
 
 
-def failed_entry(entry: Entry, problem: str) -> Outcome:
+def failed_entry(entry: Entry, problem: str) -> PhotoResult:
     records = [_without_mask(box, None if entry.normalised else box.corners, problem) for box in entry.boxes]
     return {"size": None, "problem": problem, "records": records}
 
 
 def record_of(
-    result: Result | str, encoder: Encoder, index: int, box: Box, corners: Corners | None
+    result: Result | str, encoder: Encoder, index: int, box: Annotation, corners: Corners | None
 ) -> Record:
     """Return the record of a box, given its result or the reason why it has none."""
     if isinstance(result, str):
@@ -88,7 +88,7 @@ def record_of(
     }
 
 
-def _without_mask(box: Box, corners: Corners | None, problem: str) -> Record:
+def _without_mask(box: Annotation, corners: Corners | None, problem: str) -> Record:
     if box.skipped:
         return {"status": "skipped", "corners": corners, "message": "left out by the filters"}
     return {"status": "failed", "corners": corners, "message": box.problem or problem}
@@ -130,7 +130,7 @@ def _in_pixels(fractions: Corners | None, size: tuple[int, int]) -> Corners | No
 
 
 def _results(
-    pixels: NDArray[Any], boxes: list[Box], corners: list[Corners | None], threads: int
+    pixels: NDArray[Any], boxes: list[Annotation], corners: list[Corners | None], threads: int
 ) -> Iterator[Result | str]:
     at_once = max(1, min(threads, len(boxes)))
     engine = Engine(None, threads // at_once, "cpu")
