@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "cuda/kernels.h"
+#include "kernels/cuda.h"
 
 namespace pgm::cuda {
 

@@ -5,8 +5,8 @@
 #include <pybind11/stl.h>
 
 #include "bindings/bindings.h"
-#include "pipeline/pixels.h"
-#include "pipeline/tensor.h"
+#include "core/tensor.h"
+#include "image/pixels.h"
 
 namespace pgm {
 

@@ -1,8 +1,8 @@
 #include <pybind11/stl.h>
 
 #include "bindings/bindings.h"
-#include "runtime/pool.h"
-#include "runtime/simd.h"
+#include "core/pool.h"
+#include "core/simd.h"
 
 PYBIND11_MODULE(_core, module) {
   using namespace pgm;

@@ -1,5 +1,5 @@
 #include "bindings/request.h"
-#include "pipeline/stopwatch.h"
+#include "core/stopwatch.h"
 
 namespace pgm {
 namespace {

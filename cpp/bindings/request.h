@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bindings/arrays.h"
-#include "pipeline/segment.h"
+#include "engine/segment.h"
 
 namespace pgm {
 

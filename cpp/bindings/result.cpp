@@ -1,7 +1,7 @@
 // What `pgmcore.Result` makes on request.
 #include "bindings/arrays.h"
-#include "pipeline/matte.h"
-#include "runtime/pool.h"
+#include "core/pool.h"
+#include "edge/matte.h"
 
 namespace pgm {
 namespace {

@@ -1,9 +1,9 @@
 // Single stages of the pipeline, for training and for the tests.
 #include "bindings/request.h"
-#include "pipeline/edge.h"
-#include "pipeline/learned_potentials.h"
-#include "pipeline/score.h"
-#include "pipeline/specks.h"
+#include "edge/refine.h"
+#include "edge/specks.h"
+#include "graph/learned_potentials.h"
+#include "graph/score.h"
 
 namespace pgm {
 namespace {

@@ -5,8 +5,8 @@
 #include <atomic>
 #include <functional>
 
+#include "core/pool.h"
 #include "kernels/run.h"
-#include "runtime/pool.h"
 
 namespace pgm::PGM_LEVEL {
 

@@ -1,6 +1,6 @@
 #include "kernels/fuse.h"
 
-#include "cuda/kernels.h"
+#include "kernels/cuda.h"
 
 namespace pgm {
 

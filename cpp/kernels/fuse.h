@@ -1,9 +1,9 @@
 // The segmentation map times the class probability, in one pass, for float or double.
 #pragma once
 
+#include "core/simd.h"
 #include "kernels/device.h"
 #include "maths/fuse.h"
-#include "runtime/simd.h"
 
 namespace pgm {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/pool.h"
 #include "kernels/lane_sigmoid.h"
 #include "kernels/scratch.h"
-#include "runtime/pool.h"
 
 namespace pgm::PGM_LEVEL {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/simd.h"
 #include "kernels/team.h"
 #include "maths/gaussian_kl.h"
-#include "runtime/simd.h"
 
 namespace pgm {
 

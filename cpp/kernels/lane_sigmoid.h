@@ -4,8 +4,8 @@
 #include <limits>
 #include <numbers>
 
+#include "core/compare.h"
 #include "kernels/lanes.h"
-#include "maths/compare.h"
 
 namespace pgm::PGM_LEVEL {
 

@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "runtime/vec.h"
+#include "core/vec.h"
 
 namespace pgm::PGM_LEVEL {
 

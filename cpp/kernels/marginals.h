@@ -14,8 +14,8 @@
 #include <span>
 #include <string_view>
 
+#include "core/graph.h"
 #include "kernels/device.h"
-#include "kernels/graph.h"
 #include "maths/marginals.h"
 
 namespace pgm {

@@ -3,8 +3,8 @@
 
 #include <span>
 
+#include "core/graph.h"
 #include "kernels/gaussian_kl.h"
-#include "kernels/graph.h"
 
 namespace pgm {
 

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "cuda/kernels.h"
+#include "core/pool.h"
+#include "core/simd.h"
+#include "kernels/cuda.h"
 #include "kernels/transfer.h"
-#include "runtime/pool.h"
-#include "runtime/simd.h"
 
 namespace pgm {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/blocks.h"
+#include "core/blocks.h"
 
 namespace pgm {
 

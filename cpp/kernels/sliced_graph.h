@@ -6,7 +6,7 @@
 #include <array>
 #include <span>
 
-#include "kernels/graph.h"
+#include "core/graph.h"
 #include "kernels/lanes.h"
 #include "kernels/scratch.h"
 #include "kernels/team.h"

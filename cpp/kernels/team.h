@@ -12,7 +12,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "maths/portable.h"
+#include "core/portable.h"
 
 namespace pgm {
 

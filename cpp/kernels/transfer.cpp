@@ -3,7 +3,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "cuda/kernels.h"
+#include "kernels/cuda.h"
 
 namespace pgm {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "cuda/kernels.h"
+#include "kernels/cuda.h"
 
 namespace pgm {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "maths/portable.h"
+#include "core/portable.h"
 
 namespace pgm {
 

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "maths/compare.h"
+#include "core/compare.h"
 
 namespace pgm {
 

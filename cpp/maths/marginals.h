@@ -4,7 +4,7 @@
 // subnormal, and leaves one product for each entry: 2 F = sum(ff + fb) + sum((ff - fb) s), and so on.
 #pragma once
 
-#include "maths/compare.h"
+#include "core/compare.h"
 
 namespace pgm {
 

@@ -1,8 +1,8 @@
 // The choice of similar neighbours, and the weights of Eq. 9, 12 and 14.
 #pragma once
 
+#include "core/compare.h"
 #include "kernels/team.h"
-#include "maths/compare.h"
 
 namespace pgm {
 

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "maths/portable.h"
+#include "core/portable.h"
 
 namespace pgm {
 

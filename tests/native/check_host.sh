@@ -18,5 +18,5 @@ sanitized -m pytest -q --capture=sys -k "not opcheck and not compiles and not ex
 
 echo "== The thread pool and the GPU barriers, under TSan"
 g++ -std=c++20 -O0 -g1 -fsanitize=thread -Icpp -I. -Itests/native -DPGM_LEVEL=baseline -DPGM_HAS_CUDA='"emulated"' \
-  -x c++ cpp/runtime/*.cpp cpp/kernels/*.cpp cuda/*.cu tests/native/races.cpp -o build/sanitized/races
+  -x c++ cpp/core/*.cpp cpp/kernels/*.cpp cuda/*.cu tests/native/races.cpp -o build/sanitized/races
 TSAN_OPTIONS=halt_on_error=1 timeout 600 build/sanitized/races

@@ -8,10 +8,10 @@
 #include <thread>
 #include <vector>
 
+#include "core/pool.h"
 #include "kernels/fuse.h"
 #include "kernels/marginals.h"
 #include "kernels/pairwise.h"
-#include "runtime/pool.h"
 
 namespace {
 

@@ -1,0 +1,60 @@
+#include "core/blocks.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstdlib>
+#include <new>
+
+namespace pgm {
+namespace {
+
+constexpr int kSmallestPower = 12, kLargestPower = 21, kSlots = 12;
+constexpr size_t kHugePage = size_t{1} << 21;
+
+// Atomic slots need no lock, so a fork cannot leave them held.
+std::atomic<void*> waiting[kLargestPower + 1][kSlots];
+
+// The power of two that a kept block of this size has, or 0 if it is not kept.
+int kept_power([[maybe_unused]] size_t bytes) {
+#ifdef __SANITIZE_ADDRESS__
+  return 0;  // Reuse and rounding would hide faults from the sanitizer.
+#else
+  const int power = std::bit_width(bytes - 1);
+  return power >= kSmallestPower && power <= kLargestPower ? power : 0;
+#endif
+}
+
+}  // namespace
+
+void* acquire_block(size_t bytes) {
+  if (const int power = kept_power(bytes)) {
+    for (auto& slot : waiting[power]) {
+      if (!slot.load(std::memory_order_relaxed)) continue;
+      if (void* block = slot.exchange(nullptr, std::memory_order_acquire)) return block;
+    }
+    bytes = size_t{1} << power;
+  }
+  void* block;
+  if (posix_memalign(&block, bytes > kHugePage ? kHugePage : 64, std::max<size_t>(bytes, 1)))
+    throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+  if (bytes > kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
+#endif
+  return block;
+}
+
+void ReleaseBlock::operator()(void* block) const {
+  if (borrowed) return;
+  if (const int power = kept_power(bytes)) {
+    for (auto& slot : waiting[power]) {
+      void* vacant = nullptr;
+      if (!slot.load(std::memory_order_relaxed) && slot.compare_exchange_strong(vacant, block)) return;
+    }
+  }
+  std::free(block);
+}
+
+}  // namespace pgm

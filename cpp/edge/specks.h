@@ -1,0 +1,12 @@
+// Removes the islands and holes that too little evidence speaks for.
+#pragma once
+
+#include "core/simd.h"
+#include "image/logits.h"
+
+namespace pgm {
+
+// Flips each connected part, of either label, whose log-odds sum to less than `least_evidence` in size.
+PGM_PER_LEVEL(void remove_specks(Logits& logits, float least_evidence);)
+
+}  // namespace pgm

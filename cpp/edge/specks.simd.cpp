@@ -1,0 +1,60 @@
+#include "edge/specks.h"
+
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "core/runs.h"
+
+namespace pgm::PGM_LEVEL {
+namespace {
+
+struct LabelRun : Run {
+  bool foreground;
+};
+
+LabelRun run_from(const Logits& logits, int start, int y) {
+  const auto end = [&](const auto& stops) { return find_in_row(logits[y], start, logits.width(), stops); };
+  if (logits[y][start] > 0) return {{y, start, end([](auto logit) { return logit <= 0; })}, true};
+  return {{y, start, end([](auto logit) { return logit > 0; })}, false};
+}
+
+}  // namespace
+
+void remove_specks(Logits& logits, float least_evidence) {
+  std::vector<LabelRun> runs;
+  std::vector<int> parent;
+  const auto root = [&](int run) {
+    while (parent[run] != run) run = parent[run] = parent[parent[run]];
+    return run;
+  };
+  for (int y = 0, above = 0; y < logits.height(); ++y) {
+    const int first = static_cast<int>(runs.size());
+    for (int x = 0; x < logits.width(); x = runs.back().x1) runs.push_back(run_from(logits, x, y));
+    parent.resize(runs.size());
+    std::iota(parent.begin() + first, parent.end(), first);
+    for (int run = first; run < std::ssize(runs); ++run) {
+      // The object also connects across corners, which keeps a diagonal line whole.
+      const int corner = runs[run].foreground;
+      while (above < first && runs[above].x1 < runs[run].x0) ++above;
+      for (int other = above; other < first && runs[other].x0 < runs[run].x1 + corner; ++other) {
+        if (runs[other].foreground == runs[run].foreground && runs[other].x1 + corner > runs[run].x0)
+          parent[root(run)] = root(other);
+      }
+    }
+    above = first;
+  }
+  const auto pixels = [&](const Run& run) { return std::span(logits[run.y] + run.x0, run.x1 - run.x0); };
+  const float enough = least_evidence * kLogitScale;
+  std::vector<int64_t> evidence(runs.size());
+  for (int run = 0; run < std::ssize(runs); ++run) {
+    int64_t& sum = evidence[root(run)];
+    const auto row = pixels(runs[run]);
+    if (sum < enough) sum += std::abs(std::accumulate(row.begin(), row.end(), int64_t{0}));
+  }
+  for (int run = 0; run < std::ssize(runs); ++run) {
+    if (evidence[root(run)] < enough) std::ranges::fill(pixels(runs[run]), runs[run].foreground ? -4 : 4);
+  }
+}
+
+}  // namespace pgm::PGM_LEVEL

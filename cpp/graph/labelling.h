@@ -1,0 +1,46 @@
+// One partition under one prompt: the evidence at its nodes, and the state of its refinement rounds.
+#pragma once
+
+#include "graph/prompt.h"
+#include "graph/scene.h"
+
+namespace pgm {
+
+struct Labelling {
+  Labelling(const Scene& scene, const Partition& partition, const Prompt& prompt, Box image);
+
+  int size() const { return partition.regions.size(); }
+  bool outside(int node) const { return node >= partition.superpixels.inside; }
+
+  // Known background: around the box, or along the rim if the box is the whole image.
+  bool in_ring(int node) const {
+    return partition.superpixels.inside < size() ? outside(node) : partition.regions.places[node].on_rim;
+  }
+
+  // Refits both mixtures to `labels`, unless the prompt froze them.
+  void fit_mixtures(const Settings& settings);
+
+  // Gives each node the mean marginal of a coarser labelling of the same scene.
+  void inherit(const Labelling& coarser);
+
+  const Scene& scene;
+  const Partition& partition;
+  const Prompt& prompt;
+
+  // For each node.
+  std::array<std::vector<uint8_t>, 2> marked;  // By label: holds a marked pixel.
+  std::vector<int8_t> clamp;
+  std::vector<float> prior;   // Empty without one.
+  std::vector<float> coarse;  // Empty with one scale.
+  std::vector<uint8_t> labels;
+  std::vector<float> unary, probability;
+
+  std::array<bool, 2> any_marked{};
+  Mixtures mixtures;
+
+  Tensor node_features;                             // With learned potentials.
+  std::vector<float> same, differ;                  // With colour potentials, for each CSR entry.
+  std::array<std::vector<float>, 2> same_by_label;  // With two scales, for each CSR entry.
+};
+
+}  // namespace pgm
