@@ -10,8 +10,10 @@ from cutout_peers import grabcut, resized
 from scipy import ndimage, stats
 
 from pgmcore import Config, Session, infer, opencv
+from pgmcore.engine import Engine
 from pgmcore.formats.labelled import labelled_cases
 from pgmcore.inputs.pixels import to_rgb8
+from pgmcore.inputs.prompts import load_pixels, make_request
 
 SETS = ("grabcut50", "ecssd250", "coco100")
 
@@ -32,16 +34,30 @@ def boundary_f(mask, truth):
     return 2 * precision * recall / max(precision + recall, 1e-9)
 
 
+def network_alone(image, box):
+    """The predictor's logit, stretched over its window and kept within the box."""
+    taps = Engine(None, 1, "cpu").run([make_request(*load_pixels(image), box)], taps=True)[0].taps
+    x0, y0, x1, y1 = taps["window"]
+    found, in_box = np.zeros((2, *image.shape[:2]), bool)
+    found[y0:y1, x0:x1] = cv2.resize(taps["prediction"][..., 0], (x1 - x0, y1 - y0)) > 0
+    in_box[box[1] : box[3], box[0] : box[2]] = True
+    return found & in_box
+
+
 def ablation(load):
-    settings = {
-        "potentials alone": Config(max_steps=0, refine_edges=False),
-        "with the solver": Config(refine_edges=False),
-        "with the edge stage": Config(),
-        "and two scales": Config(multiscale=True),
-        "and a vote of five": Config(votes=5),
+    def pipeline(**settings):
+        return lambda image, box: infer(image, box, config=Config(**settings)).mask
+
+    methods = {
+        "network alone": network_alone,
+        "potentials alone": pipeline(max_steps=0, refine_edges=False),
+        "with the solver": pipeline(refine_edges=False),
+        "with the edge stage": pipeline(),
+        "and two scales": pipeline(multiscale=True),
+        "and a vote of five": pipeline(votes=5),
     }
-    for name, config in settings.items():
-        masks = {s: [infer(case.image, case.box, config=config).mask for case in load(s)] for s in SETS}
+    for name, cut in methods.items():
+        masks = {s: [cut(case.image, case.box) for case in load(s)] for s in SETS}
         ious = [
             np.mean([case.error_and_iou(mask)[1] for case, mask in zip(load(s), masks[s], strict=True)])
             for s in SETS

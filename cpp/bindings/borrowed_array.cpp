@@ -50,7 +50,8 @@ BorrowedArray::BorrowedArray(py::handle array, const char* name)
       throw py::value_error(std::string(name) + " must be on the CPU or a CUDA device");
     }
     data_ = tensor.data ? static_cast<char*>(tensor.data) + tensor.byte_offset : nullptr;
-    rank_ = tensor.rank, item_bytes_ = tensor.type_bits / 8;
+    rank_ = tensor.rank;
+    item_bytes_ = tensor.type_bits / 8;
     if (tensor.type_code < 3 && tensor.type_lanes == 1) kind_ = "iuf"[tensor.type_code];
     std::copy_n(tensor.shape, std::min<int>(rank_, shape_.size()), shape_.begin());
     int64_t items = 1;
@@ -59,7 +60,9 @@ BorrowedArray::BorrowedArray(py::handle array, const char* name)
     contiguous_ = items == 0 || (contiguous_ && data_);
   } else {
     if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_RECORDS_RO)) throw py::error_already_set();
-    data_ = buffer_.buf, rank_ = buffer_.ndim, item_bytes_ = buffer_.itemsize;
+    data_ = buffer_.buf;
+    rank_ = buffer_.ndim;
+    item_bytes_ = buffer_.itemsize;
     kind_ = kind_of_format(buffer_.format);
     std::copy_n(buffer_.shape, std::min<int>(rank_, shape_.size()), shape_.begin());
     contiguous_ = PyBuffer_IsContiguous(&buffer_, 'C');

@@ -48,7 +48,8 @@ class BorrowedArray {
   void* data_ = nullptr;
   std::array<int64_t, 4> shape_{};
   size_t item_bytes_ = 0;
-  int rank_ = 0, gpu_ = -1;
+  int rank_ = 0;
+  int gpu_ = -1;
   char kind_ = '?';
   bool contiguous_ = true;
 };

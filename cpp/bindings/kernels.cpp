@@ -22,7 +22,8 @@ template <class T>
 GaussianArrays<T> gaussian_arrays(const BorrowedArray& means, const BorrowedArray& covs, int64_t dimension,
                                   const char* suffix) {
   const T* data = means.data<const T>({kAny, dimension});
-  const int64_t count = means.size(0), d = means.size(1);
+  const int64_t count = means.size(0);
+  const int64_t d = means.size(1);
   check_limit(count, kMaxGaussians, "the number of Gaussians");
   check_limit(d, kMaxDimension, "the dimension");
   return {int32_t(count), int32_t(d), data, covs.data<const T>({count, d, d}), suffix};
@@ -46,7 +47,8 @@ int32_t bind_pairwise_matrix(py::handle means, py::handle covs, py::handle edges
                              int neighbours, bool repulsion, py::handle values, py::handle columns,
                              py::handle row_start, StreamHandle stream, int threads) {
   Call call(stream, threads);
-  const BorrowedArray &first = call.open(means, "means"), &pairs = call.open(edges, "edges");
+  const BorrowedArray& first = call.open(means, "means");
+  const BorrowedArray& pairs = call.open(edges, "edges");
   const int64_t* ends = pairs.data<const int64_t>({kAny, 2});
   check_limit(pairs.size(0), kMaxEdges, "the number of edges");
   const int64_t room = pairs.size(0) * (repulsion ? 8 : 4);
@@ -71,7 +73,8 @@ void bind_marginals(py::handle values, py::handle columns, py::handle row_start,
                     StreamHandle stream, int threads) {
   Call call(stream, threads);
   const SolverOptions options{solver_named(solver), unary_weight, max_steps, tol};
-  const BorrowedArray &terms = call.open(unary, "unary"), &stored = call.open(values, "pairwise");
+  const BorrowedArray& terms = call.open(unary, "unary");
+  const BorrowedArray& stored = call.open(values, "pairwise");
   const int64_t count = terms.size(0);
   check_limit(count, kMaxNodes, "the number of nodes");
   const bool single = terms.rank() == 1;
@@ -86,8 +89,8 @@ void bind_marginals(py::handle values, py::handle columns, py::handle row_start,
   };
   if (columns.is_none())
     return solve(DenseMatrix{int32_t(size), stored.data<const float>({2 * count, 2 * count})});
-  const BorrowedArray &indices = call.open(columns, "pairwise's indices"),
-                      &starts = call.open(row_start, "pairwise's row starts");
+  const BorrowedArray& indices = call.open(columns, "pairwise's indices");
+  const BorrowedArray& starts = call.open(row_start, "pairwise's row starts");
   const auto solve_sparse = [&]<class Index>(Index) {
     solve(SparseMatrix<Index>{int32_t(size), stored.data<const float>({size}),
                               indices.data<const Index>({size}), starts.data<const Index>({2 * count + 1})});
@@ -115,8 +118,8 @@ FuseInput<T> fuse_input(const BorrowedArray& seg_logits, const BorrowedArray& cl
 
 void bind_fuse(py::handle seg, py::handle classes, py::handle out, StreamHandle stream, int threads) {
   Call call(stream, threads);
-  const BorrowedArray &seg_logits = call.open(seg, "seg_logits"),
-                      &class_logits = call.open(classes, "class_logits");
+  const BorrowedArray& seg_logits = call.open(seg, "seg_logits");
+  const BorrowedArray& class_logits = call.open(classes, "class_logits");
   const BorrowedArray& map = call.open(out, "out");
   with_float_type(seg_logits, [&]<class T>(T) {
     const FuseInput<T> input = fuse_input<T>(seg_logits, class_logits, map);
@@ -129,8 +132,8 @@ void bind_fuse(py::handle seg, py::handle classes, py::handle out, StreamHandle 
 void bind_fuse_backward(py::handle seg, py::handle classes, py::handle upstream, py::handle seg_gradient,
                         py::handle class_gradient, StreamHandle stream, int threads) {
   Call call(stream, threads);
-  const BorrowedArray &seg_logits = call.open(seg, "seg_logits"),
-                      &class_logits = call.open(classes, "class_logits");
+  const BorrowedArray& seg_logits = call.open(seg, "seg_logits");
+  const BorrowedArray& class_logits = call.open(classes, "class_logits");
   const BorrowedArray& map = call.open(upstream, "upstream");
   with_float_type(seg_logits, [&]<class T>(T) {
     const FuseInput<T> input = fuse_input<T>(seg_logits, class_logits, map);
@@ -144,7 +147,8 @@ void bind_fuse_backward(py::handle seg, py::handle classes, py::handle upstream,
 }
 
 Graph checked_graph(Call& call, py::handle row_start, py::handle neighbour) {
-  const BorrowedArray &starts = call.open(row_start, "row_start"), &ends = call.open(neighbour, "neighbour");
+  const BorrowedArray& starts = call.open(row_start, "row_start");
+  const BorrowedArray& ends = call.open(neighbour, "neighbour");
   check_limit(starts.size(0), kMaxNodes, "the number of nodes");
   const Graph graph{int32_t(starts.size(0) - 1), starts.data<const int32_t>({kAny}),
                     ends.data<const int32_t>({kAny})};
@@ -169,7 +173,8 @@ void bind_graph_round(const std::vector<py::dict>& graphs, int neighbours, std::
   std::vector<MarginalProblem> problems;
   for (const py::dict& arrays : graphs) {
     const Graph graph = checked_graph(call, arrays["row_start"], arrays["neighbour"]);
-    const int64_t nodes = graph.nodes, entries = graph.entries();
+    const int64_t nodes = graph.nodes;
+    const int64_t entries = graph.entries();
     const auto array = [&]<class T>(T, const char* name, std::initializer_list<int64_t> shape) {
       return call.data<T>(arrays[name], name, shape);
     };
@@ -181,7 +186,8 @@ void bind_graph_round(const std::vector<py::dict>& graphs, int neighbours, std::
     prepare_gaussians({moments, size_t(nodes)}, gaussians.data());
     if (float* kl = optional(0.f, "kl", {nodes, nodes}))
       gaussian_kl(gaussians, gaussians, kl, device, threads);
-    float *divergence = array(0.f, "divergence", {entries}), *same = array(0.f, "same", {entries});
+    float* divergence = array(0.f, "divergence", {entries});
+    float* same = array(0.f, "same", {entries});
     float* differ = optional(0.f, "differ", {entries});
     uint8_t* kept = array(uint8_t(), "kept", {entries});
     choices.push_back({graph, gaussians.data(), neighbours, divergence, kept});

@@ -11,6 +11,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("simd_level", [] { return simd_levels()[static_cast<int>(simd_level())]; });
   module.def("set_simd_level", &set_simd_level);
   bind_kernels(module);
+  bind_model(module);
   bind_pipeline(module);
   bind_result(module);
   bind_stages(module);

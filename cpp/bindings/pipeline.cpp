@@ -44,23 +44,27 @@ Corners swap_axes(const Corners& box) { return {box[1], box[0], box[3], box[2]};
 Request make_request(py::array image, float white, std::optional<Corners> box, std::optional<MarkArray> marks,
                      std::optional<Corners> marked_area, std::optional<Packed<float>> prior,
                      const std::optional<std::array<Packed<float>, 2>>& mixtures, bool refit,
-                     const Memory* memory) {
+                     const Cache* cache, std::optional<Corners> frame_box) {
   // Every row has a fixed cost, which in a very tall and narrow job would outweigh that of its pixels.
   const Box given = image_view(image, white).bounds();
-  const bool transposed = (box ? box_within(*box, given) : given).height() > int64_t{500} * given.width();
+  const std::optional<Corners> framed = frame_box ? frame_box : box;
+  const bool transposed =
+      (framed ? box_within(*framed, given) : given).height() > int64_t{500} * given.width();
   if (transposed) {
     image = image.attr("swapaxes")(0, 1);
     if (box) box = swap_axes(*box);
+    if (frame_box) frame_box = swap_axes(*frame_box);
     if (marked_area) marked_area = swap_axes(*marked_area);
     if (marks) marks = MarkArray(marks->attr("T"));
     if (prior) prior = Packed<float>(prior->attr("T"));
   }
-  Request request{image, py::none(), py::none(), image_view(image, white), {}, {}};
-  if (memory && memory->transposed == transposed) request.memory = *memory;
-  request.memory.transposed = transposed;
+  Request request{image, py::none(), py::none(), image_view(image, white), {}, {}, {}};
+  if (cache && cache->transposed == transposed) request.cache = *cache;
+  request.cache.transposed = transposed;
   const Box bounds = request.image.bounds();
   Prompt& prompt = request.prompt;
   if (box) prompt.box = box_within(*box, bounds);
+  if (frame_box) request.frame_box = box_within(*frame_box, bounds);
   if (marks) {
     const MarkMap map = mark_map(*marks);
     require(Box{0, 0, map.width, map.height} == bounds, "marks must have the image's shape");
@@ -78,43 +82,42 @@ Request make_request(py::array image, float white, std::optional<Corners> box, s
   return request;
 }
 
-Settings make_settings(bool learned, int superpixels, int votes, int rounds, std::array<int, 2> components,
+ColourSettings make_colour_settings(int ring, bool repulsion, bool adjacent_bandwidth, bool auto_tune,
+                                    bool background_start) {
+  require(ring > 0 && ring <= 1000, "ring is out of range");
+  return {ring, repulsion, adjacent_bandwidth, auto_tune, background_start};
+}
+
+Settings make_settings(int superpixels, int votes, int rounds, int neighbours, std::array<int, 2> components,
                        const std::string& solver, float unary_weight, int max_steps, float tol,
-                       bool refine_edges, bool multiscale, uint32_t seed, int neighbours, int ring,
-                       bool repulsion, bool adjacent_bandwidth, bool auto_tune, bool background_start) {
-  require(superpixels > 0 && votes > 0 && rounds > 0 && neighbours > 0 && ring > 0 && ring <= 1000 &&
-              max_steps >= 0 && std::ranges::min(components) > 0 &&
-              std::ranges::max(components) <= kMaxComponents && unary_weight >= 0 && unary_weight <= 1e4f,
-          "a setting is out of range");
-  return {learned,
-          superpixels,
-          votes,
-          rounds,
-          components,
-          {solver_named(solver), unary_weight, max_steps, tol},
-          refine_edges,
-          multiscale,
-          seed,
-          neighbours,
-          ring,
-          repulsion,
-          adjacent_bandwidth,
-          auto_tune,
-          background_start};
+                       bool refine_edges, bool multiscale, uint32_t seed,
+                       std::optional<ColourSettings> colour) {
+  require(superpixels > 0 && votes > 0 && rounds > 0 && neighbours > 0, "a count must be positive");
+  require(std::ranges::min(components) > 0 && std::ranges::max(components) <= kMaxComponents,
+          "components is out of range");
+  require(max_steps >= 0 && unary_weight >= 0 && unary_weight <= 1e4f,
+          "a setting of the solver is out of range");
+  const SolverOptions options{solver_named(solver), unary_weight, max_steps, tol};
+  return {superpixels, votes,        rounds,     neighbours, components,
+          options,     refine_edges, multiscale, seed,       colour};
 }
 
-Network make_network(const Packed<int32_t>& steps, const Packed<float>& weights, const Packed<float>& biases,
-                     bool eight_bits) {
-  require(steps.ndim() == 2 && steps.shape(1) * sizeof(int32_t) == sizeof(Step),
-          "steps must have shape (n, 8)");
-  return {{reinterpret_cast<const Step*>(steps.data()), size_t(steps.shape(0))},
-          {weights.data(), size_t(weights.size())},
-          {biases.data(), size_t(biases.size())},
-          eight_bits};
+py::dict to_dict(const Taps& taps) {
+  py::dict arrays;
+  for (const Taps::Array& tap : taps.arrays()) {
+    const auto to_numpy = [&](const auto& values) { return py::array(tap.shape, values.data()); };
+    const py::array array = std::visit(to_numpy, tap.values);
+    if (tap.in_list) {
+      arrays.attr("setdefault")(tap.name, py::list()).attr("append")(array);
+    } else {
+      arrays[tap.name.c_str()] = array;
+    }
+  }
+  return arrays;
 }
 
-py::tuple outcome_of(Job& job) {
-  const bool transposed = job.memory.transposed;
+py::tuple cut_of(Job& job) {
+  const bool transposed = job.cache.transposed;
   Cut& cut = job.cut;
   const auto upright = [&](const py::object& plane) {
     return transposed ? py::object(plane.attr("T")) : plane;
@@ -132,15 +135,17 @@ py::tuple outcome_of(Job& job) {
   const py::tuple bounds = corners(job.image.bounds());
   return py::make_tuple(cut.score, cut.flags, corners(cut.window), py::make_tuple(bounds[3], bounds[2]),
                         planes, py::make_tuple(to_table(cut.mixtures[0]), to_table(cut.mixtures[1])),
-                        std::move(job.memory));
+                        std::move(job.cache), job.taps ? to_dict(*job.taps) : py::dict());
 }
 
 py::list run_requests(const std::vector<const Request*>& requests, const Settings& settings,
-                      const Model& model, bool cuda, int threads) {
+                      const std::shared_ptr<Model>& model, bool cuda, int threads, bool taps) {
+  require(model != nullptr, "model must not be None");
   std::vector<Job> jobs;
   for (const Request* request : requests) {
     require(request, "a request must not be None");
-    jobs.push_back({request->image, request->prompt, request->memory, {}});
+    jobs.push_back(request->job());
+    if (taps) jobs.back().taps.emplace();
   }
   const Device device = cuda ? Device::cuda : Device::cpu;
   {
@@ -148,9 +153,9 @@ py::list run_requests(const std::vector<const Request*>& requests, const Setting
     require_device(device);
     segment(jobs, {settings, model, device, threads});
   }
-  py::list outcomes;
-  for (Job& job : jobs) outcomes.append(outcome_of(job));
-  return outcomes;
+  py::list cuts;
+  for (Job& job : jobs) cuts.append(cut_of(job));
+  return cuts;
 }
 
 py::tuple stroke(MarkArray marks, const Packed<double>& points, double radius, bool foreground) {
@@ -174,26 +179,18 @@ py::array superpixel_labels(const py::array& image, float white, int count, uint
 }  // namespace
 
 void bind_pipeline(py::module_& module) {
-  py::class_<Memory>(module, "Memory");
+  py::class_<Cache>(module, "Cache");
   py::class_<Request>(module, "Request")
       .def(py::init(&make_request), "image"_a, "white"_a, "box"_a = py::none(), "marks"_a = py::none(),
            "marked_area"_a = py::none(), "prior"_a = py::none(), "mixtures"_a = py::none(), "refit"_a = true,
-           "memory"_a = py::none());
-  py::class_<Settings>(module, "Settings")
-      .def(py::init(&make_settings), "learned"_a, "superpixels"_a, "votes"_a, "rounds"_a, "components"_a,
-           "solver"_a, "unary_weight"_a, "max_steps"_a, "tol"_a, "refine_edges"_a, "multiscale"_a, "seed"_a,
-           "neighbours"_a, "ring"_a, "repulsion"_a, "adjacent_bandwidth"_a, "auto_tune"_a,
+           "cache"_a = py::none(), "frame_box"_a = py::none());
+  py::class_<ColourSettings>(module, "ColourSettings")
+      .def(py::init(&make_colour_settings), "ring"_a, "repulsion"_a, "adjacent_bandwidth"_a, "auto_tune"_a,
            "background_start"_a);
-  py::class_<Model>(module, "Model").def(py::init([](const py::dict& networks) {
-    const auto network = [&](const char* name) {
-      return std::apply(
-          make_network,
-          networks[name].cast<std::tuple<Packed<int32_t>, Packed<float>, Packed<float>, bool>>());
-    };
-    return Model{network("image"),        network("pairwise"),  network("unary"),
-                 network("coarse_edge"),  network("fine_edge"), network("first_matte"),
-                 network("second_matte"), network("score")};
-  }));
+  py::class_<Settings>(module, "Settings")
+      .def(py::init(&make_settings), "superpixels"_a, "votes"_a, "rounds"_a, "neighbours"_a, "components"_a,
+           "solver"_a, "unary_weight"_a, "max_steps"_a, "tol"_a, "refine_edges"_a, "multiscale"_a, "seed"_a,
+           "colour"_a);
   module.def("segment", &run_requests);
   module.def("paint_stroke", &stroke, "marks"_a.noconvert(), "points"_a, "radius"_a, "foreground"_a);
   module.def("superpixels", &superpixel_labels);

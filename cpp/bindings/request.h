@@ -7,10 +7,15 @@ namespace pgm {
 
 // A checked image and prompt, with the arrays that they point into.
 struct Request {
-  py::object image_array, marks_array, prior_array;
+  Job job() const { return {image, prompt, frame_box, cache, {}, {}}; }
+
+  py::object image_array;
+  py::object marks_array;
+  py::object prior_array;
   ImageView image;
   Prompt prompt;
-  Memory memory;
+  std::optional<Box> frame_box;
+  Cache cache;
 };
 
 }  // namespace pgm

@@ -1,7 +1,7 @@
 // What `pgmcore.Result` makes on request.
 #include "bindings/arrays.h"
 #include "core/pool.h"
-#include "edge/matte.h"
+#include "engine/model.h"
 
 namespace pgm {
 namespace {
@@ -15,7 +15,7 @@ py::array matte(const ColourArrays& colours, const Packed<int8_t>& logits, const
   Plane<uint8_t> alpha;
   {
     const py::gil_scoped_release released;
-    alpha = estimate_alpha(planes, logit_plane, model, threads);
+    alpha = estimate_alpha(planes, logit_plane, model.matte, threads);
   }
   return release_to_array(std::move(alpha));
 }

@@ -11,7 +11,9 @@
 namespace pgm {
 namespace {
 
-constexpr int kSmallestPower = 12, kLargestPower = 21, kSlots = 12;
+constexpr int kSmallestPower = 12;
+constexpr int kLargestPower = 21;
+constexpr int kSlots = 12;
 constexpr size_t kHugePage = size_t{1} << 21;
 
 // Atomic slots need no lock, so a fork cannot leave them held.

@@ -1,4 +1,4 @@
-// Rectangles and the one-channel images that the stages pass on.
+// The one-channel images that the stages pass on.
 #pragma once
 
 #include <algorithm>
@@ -9,32 +9,9 @@
 #include <utility>
 
 #include "core/blocks.h"
+#include "core/box.h"
 
 namespace pgm {
-
-// x1 and y1 are exclusive.
-struct Box {
-  int x0 = 0, y0 = 0, x1 = 0, y1 = 0;
-
-  int width() const { return x1 - x0; }
-  int height() const { return y1 - y0; }
-  int64_t area() const { return int64_t{width()} * height(); }
-  bool empty() const { return x1 <= x0 || y1 <= y0; }
-  bool contains(int x, int y) const { return x >= x0 && x < x1 && y >= y0 && y < y1; }
-  bool operator==(const Box&) const = default;
-
-  Box grown(int dx, int dy) const { return {x0 - dx, y0 - dy, x1 + dx, y1 + dy}; }
-  Box relative_to(const Box& frame) const {
-    return {x0 - frame.x0, y0 - frame.y0, x1 - frame.x0, y1 - frame.y0};
-  }
-  Box clipped(const Box& to) const {
-    return {std::max(x0, to.x0), std::max(y0, to.y0), std::min(x1, to.x1), std::min(y1, to.y1)};
-  }
-  Box joined(const Box& other) const {
-    if (empty() || other.empty()) return empty() ? other : *this;
-    return {std::min(x0, other.x0), std::min(y0, other.y0), std::max(x1, other.x1), std::max(y1, other.y1)};
-  }
-};
 
 // Rows follow each other without gaps. A new plane's values are unset.
 template <class T>
@@ -47,19 +24,22 @@ class Plane {
         values_(static_cast<T*>(acquire_block(size() * sizeof(T))), {size() * sizeof(T)}) {}
   Plane(int width, int height, T value) : Plane(width, height) { std::fill_n(data(), size(), value); }
 
-  // Over memory that outlives the plane.
+  // A plane over the caller's memory, which must outlive it.
   static Plane borrowed(T* values, int width, int height) {
     Plane plane;
-    plane.width_ = width, plane.height_ = height, plane.values_ = {values, {.borrowed = true}};
+    plane.width_ = width;
+    plane.height_ = height;
+    plane.values_ = {values, {.borrowed = true}};
     return plane;
   }
 
   Plane copy() const {
-    Plane twin(width_, height_);
-    std::copy_n(data(), size(), twin.data());
-    return twin;
+    Plane result(width_, height_);
+    std::copy_n(data(), size(), result.data());
+    return result;
   }
 
+  // Drops the rows from `count` on.
   void keep_rows(int count) { height_ = count; }
 
   int width() const { return width_; }

@@ -63,7 +63,8 @@ class Pool {
     std::unique_lock lock(mutex_);
     for (;;) {
       started_.wait(lock, [this] { return seats_ > 0; });
-      --seats_, ++active_;
+      --seats_;
+      ++active_;
       Loop& loop = *loop_;
       lock.unlock();
       loop.work();

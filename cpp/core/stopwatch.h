@@ -6,9 +6,9 @@
 
 namespace pgm {
 
-enum class Stage { pixels, image_network, superpixels, gaussians, pairwise, mixtures, unary, solver, edge };
-inline constexpr std::array kStageNames = {
-    "pixels", "image network", "superpixels", "gaussians", "pairwise", "mixtures", "unary", "solver", "edge"};
+enum class Stage { pixels, predictor, superpixels, gaussians, pairwise, mixtures, unary, solver, edge };
+inline constexpr std::array kStageNames = {"pixels",   "predictor", "superpixels", "gaussians", "pairwise",
+                                           "mixtures", "unary",     "solver",      "edge"};
 
 inline thread_local std::array<double, kStageNames.size()> stage_seconds{};
 
@@ -20,7 +20,8 @@ class Stopwatch {
   void next(Stage stage) {
     const auto now = std::chrono::steady_clock::now();
     stage_seconds[static_cast<int>(stage_)] += std::chrono::duration<double>(now - start_).count();
-    stage_ = stage, start_ = now;
+    stage_ = stage;
+    start_ = now;
   }
 
  private:

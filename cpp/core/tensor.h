@@ -10,15 +10,20 @@ class Tensor {
   Tensor() = default;
   Tensor(int height, int width, int channels)
       : height_(height), width_(width), values_(channels, height * width) {}
+  Tensor(int height, int width, int channels, float value)
+      : height_(height), width_(width), values_(channels, height * width, value) {}
 
   Tensor copy() const {
-    Tensor twin(height_, width_, channels());
-    std::copy_n(data(), size(), twin.data());
-    return twin;
+    Tensor result(height_, width_, channels());
+    std::copy_n(data(), size(), result.data());
+    return result;
   }
 
-  // For a tensor one column wide.
-  void keep_rows(int count) { height_ = count, values_.keep_rows(count); }
+  // Drops the rows from `count` on, of a tensor one column wide.
+  void keep_rows(int count) {
+    height_ = count;
+    values_.keep_rows(count);
+  }
 
   int height() const { return height_; }
   int width() const { return width_; }

@@ -107,9 +107,10 @@ template <int kGroup, int kSpan, class Vector>
     Vector zipped[kRows];
 #pragma GCC unroll 2
     for (int i = 0; i < kRows / 2; ++i) {
-      const Vector a = rows[i * kGroup], b = rows[(i + kRows / 2) * kGroup];
-      zipped[2 * i] = zip<kGroup, kSpan, 0>(a, b, kEach),
-                 zipped[2 * i + 1] = zip<kGroup, kSpan, 1>(a, b, kEach);
+      const Vector a = rows[i * kGroup];
+      const Vector b = rows[(i + kRows / 2) * kGroup];
+      zipped[2 * i] = zip<kGroup, kSpan, 0>(a, b, kEach);
+      zipped[2 * i + 1] = zip<kGroup, kSpan, 1>(a, b, kEach);
     }
 #pragma GCC unroll 4
     for (int i = 0; i < kRows; ++i) rows[i * kGroup] = zipped[i];

@@ -11,7 +11,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-// Red, green, blue and one, so that a weighted sum carries its own weight.
+// Red, green, blue and a constant one. In a weighted sum, the last lane is the sum of the weights.
 using Colour = float __attribute__((vector_size(16)));
 
 Colour colour_at(const Planes<uint8_t>& colours, ptrdiff_t at) {
@@ -24,8 +24,10 @@ Colour colour_at(const Planes<uint8_t>& colours, ptrdiff_t at) {
 // more.
 std::array<Colour, 2> nearby_colours(const Planes<uint8_t>& colours, const Plane<uint8_t>& alpha, int x,
                                      int y) {
-  constexpr int kFarthest = 2 * kMatteBand.radii[2] + 1, kSteps[] = {1, 2, 3, 5, 8, 12, kFarthest};
-  const ptrdiff_t width = alpha.width(), here = y * width + x;
+  constexpr int kFarthest = 2 * kMatteBand.radii[2] + 1;
+  constexpr int kSteps[] = {1, 2, 3, 5, 8, 12, kFarthest};
+  const ptrdiff_t width = alpha.width();
+  const ptrdiff_t here = y * width + x;
   const bool clear_of_border = alpha.bounds().grown(-kFarthest, -kFarthest).contains(x, y);
   // The pixel itself stands in where a thin part has no pure pixel.
   const Colour own = 1e-6f * colour_at(colours, here);
@@ -37,7 +39,7 @@ std::array<Colour, 2> nearby_colours(const Planes<uint8_t>& colours, const Plane
       const ptrdiff_t there = here + step * (dy * width + dx);
       const uint8_t found = alpha.data()[there];
       if (found != 0 && found != 255) continue;
-      sums[found & 1] += 1.f / (step * step * (dx * dx + dy * dy)) * colour_at(colours, there);
+      sums[found == 255] += 1.f / (step * step * (dx * dx + dy * dy)) * colour_at(colours, there);
       break;
     }
   }
@@ -46,17 +48,16 @@ std::array<Colour, 2> nearby_colours(const Planes<uint8_t>& colours, const Plane
 
 }  // namespace
 
-Plane<uint8_t> estimate_alpha(const Planes<uint8_t>& colours, const Logits& logits, const Model& model,
-                              int threads) {
+Plane<uint8_t> estimate_alpha(const Planes<uint8_t>& colours, const Logits& logits,
+                              const MatteNetworks& networks, int threads) {
   // In this plane -kSure is transparent and +kSure opaque.
   constexpr int8_t kOpaque = kSure;
   const size_t size = logits.size();
   Logits cover(logits.width(), logits.height());
   std::transform(logits.data(), logits.data() + size, cover.data(),
                  [](int8_t logit) { return logit > 0 ? kOpaque : -kOpaque; });
-  // The second pass knows from the first which neighbours are pure.
-  refine_edge(colours, cover, nullptr, kMatteBand, model.first_matte, threads);
-  refine_edge(colours, cover, nullptr, kMatteBand, model.second_matte, threads);
+  refine_edge(colours, cover, nullptr, kMatteBand, networks.first, threads);
+  refine_edge(colours, cover, nullptr, kMatteBand, networks.second, threads);
   Plane<uint8_t> alpha(logits.width(), logits.height());
   std::transform(logits.data(), logits.data() + size, cover.data(), alpha.data(),
                  [](int8_t logit, int8_t estimate) -> uint8_t {
@@ -72,12 +73,16 @@ void compose_cutout(const Planes<uint8_t>& colours, const Plane<uint8_t>& alpha,
   const int width = alpha.width();
   for_rows(width, alpha.height(), threads, [&](int y) {
     uint8_t* __restrict row = rgba + y * stride;
-    const uint8_t *red = colours[0][y], *green = colours[1][y], *blue = colours[2][y], *cover = alpha[y];
+    const uint8_t* red = colours[0][y];
+    const uint8_t* green = colours[1][y];
+    const uint8_t* blue = colours[2][y];
+    const uint8_t* cover = alpha[y];
     for (int x = 0, end = width; x < end; ++x) {
       const uint8_t a = cover[x];
       const uint32_t pixel = (red[x] & a) | (green[x] & a) << 8 | (blue[x] & a) << 16 | uint32_t{a} << 24;
       std::memcpy(row + 4 * x, &pixel, 4);
     }
+    // find_in_row reads signed bytes, so opaque is -1.
     const auto soft = [](auto a) { return (a != 0) & (a != -1); };
     for (int x = 0; (x = find_in_row(cover, x, width, soft)) < width; ++x) {
       // The nearby foreground, plus the part of the pixel that the blend of both sides leaves unexplained.

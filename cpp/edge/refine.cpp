@@ -1,7 +1,6 @@
 #include "edge/refine.h"
 
 #include <cstring>
-#include <stdexcept>
 
 #include "core/pool.h"
 
@@ -27,6 +26,8 @@ struct RefinedTile {
 
 namespace {
 
+// Replaces the strip's tiles. One whose logits are as they were is kept, and the others go through the
+// network.
 void refine_strip(const EdgeLevel& level, const Band& band, const Network& network, int top,
                   RefinedStrip& strip) {
   const RefinedStrip earlier = std::exchange(strip, {});
@@ -39,15 +40,17 @@ void refine_strip(const EdgeLevel& level, const Band& band, const Network& netwo
     const bool unchanged = known != earlier.end() && (*known)->left == left &&
                            std::memcmp((*known)->seen.data(), tile->seen.data(), tile->seen.size()) == 0;
     strip.push_back(unchanged ? *known : tile);
-    if (!unchanged) lefts.push_back(left), fresh.push_back(tile.get());
+    if (!unchanged) {
+      lefts.push_back(left);
+      fresh.push_back(tile.get());
+    }
   }
   auto [positions, tile_ends, features] = PGM_DISPATCH(describe_band)(level, band, top, lefts);
   if (positions.empty()) return;
-  const Tensor output = network.run(std::move(features));
-  if (output.rows() != std::ssize(positions))
-    throw std::invalid_argument("an edge network must keep every pixel");
+  const Tensor output = network.run_rows(std::move(features));
   const int8_t* logit = level.logits.data();
-  for (int tile = 0, i = 0; tile < std::ssize(fresh); ++tile) {
+  int i = 0;
+  for (int tile = 0; tile < std::ssize(fresh); ++tile) {
     fresh[tile]->changes.resize(tile_ends[tile] - i);
     for (auto& change : fresh[tile]->changes) {
       change = {positions[i], quantise(logit[positions[i]] + kLogitScale * output[i][0])};

@@ -6,8 +6,9 @@
 
 namespace pgm {
 
-// A pixel is described by three rings of eight neighbours. It is in the band if the first `reach` rings and
-// itself hold both a logit above -doubt and one at or below +doubt.
+// The pixels near the edge, which are the only ones refined. A pixel is described by three rings of eight
+// neighbours. It is in the band if, among itself and its first `reach` rings, one logit is above -doubt and
+// one is at or below +doubt.
 struct Band {
   int radii[3];
   int reach;
@@ -18,12 +19,14 @@ inline constexpr Band kCoarseBand{{1, 3, 6}, 3, 0.5f * kLogitScale};
 inline constexpr Band kFineBand{{1, 2, 5}, 2, 0};
 inline constexpr Band kMatteBand{{1, 3, 8}, 3, 0};
 
-// Logits saturate here when they stand for a label.
+// A logit of this size or more counts as a sure label.
 inline constexpr float kSure = 4 * kLogitScale;
 
-inline constexpr int kEdgeFeatures = 16;
+inline constexpr int kBandFeatures = 16;
 // The band is worked through in square tiles, each with a halo for the rings. A row of tiles is a strip.
-inline constexpr int kTile = 16, kHalo = 8, kSpan = kTile + 2 * kHalo;
+inline constexpr int kTile = 16;
+inline constexpr int kHalo = 8;
+inline constexpr int kSpan = kTile + 2 * kHalo;
 
 struct BandPixels {
   std::vector<int32_t> positions;  // Offsets into the plane.
@@ -34,7 +37,7 @@ struct BandPixels {
 struct EdgeLevel {
   const Planes<uint8_t>& colours;
   const Logits& logits;
-  const Logits* detail;  // What the image network saw within each superpixel; may be null.
+  const Logits* detail;  // What the predictor saw within each superpixel; may be null.
 };
 
 PGM_PER_LEVEL(
@@ -49,9 +52,12 @@ PGM_PER_LEVEL(
 
     // Where a 5 x 5 neighbourhood is in doubt throughout, its mean stands for the pixel. This removes specks
     // and ragged outlines, and leaves confident edges as they are.
-    Logits calm_doubt(const Logits& logits);
+    Logits calm_doubt(const Logits& logits);)
 
-    Logits to_logits(const Plane<float>& sixteenths);)
+struct EdgeNetworks {
+  Network coarse;  // For the smallest pyramid level.
+  Network fine;    // For every other.
+};
 
 struct RefinedTile;
 using RefinedStrip = std::vector<std::shared_ptr<const RefinedTile>>;

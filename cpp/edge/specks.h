@@ -6,7 +6,8 @@
 
 namespace pgm {
 
-// Flips each connected part, of either label, whose log-odds sum to less than `least_evidence` in size.
+// Flips each connected part, of either label, for which the sum of the log-odds' magnitudes is under
+// `least_evidence`.
 PGM_PER_LEVEL(void remove_specks(Logits& logits, float least_evidence);)
 
 }  // namespace pgm

@@ -22,13 +22,18 @@ LabelRun run_from(const Logits& logits, int start, int y) {
 }  // namespace
 
 void remove_specks(Logits& logits, float least_evidence) {
+  // Union-find over the runs of each row.
   std::vector<LabelRun> runs;
   std::vector<int> parent;
   const auto root = [&](int run) {
-    while (parent[run] != run) run = parent[run] = parent[parent[run]];
+    while (parent[run] != run) {
+      parent[run] = parent[parent[run]];
+      run = parent[run];
+    }
     return run;
   };
-  for (int y = 0, above = 0; y < logits.height(); ++y) {
+  int above = 0;  // The first run of the previous row that can still touch the current one.
+  for (int y = 0; y < logits.height(); ++y) {
     const int first = static_cast<int>(runs.size());
     for (int x = 0; x < logits.width(); x = runs.back().x1) runs.push_back(run_from(logits, x, y));
     parent.resize(runs.size());

@@ -1,10 +1,9 @@
-// From the labellings of a scene to the result at full size.
+// From a pass's labelled superpixels to the result at full size.
 #pragma once
 
 #include <string>
 
-#include "edge/refine.h"
-#include "graph/rounds.h"
+#include "engine/pass.h"
 
 namespace pgm {
 
@@ -17,12 +16,8 @@ struct Cut {
   Mixtures mixtures;
 };
 
-// The partitions' vote, at the smallest pyramid level.
-Logits vote(std::span<const Labelling> labellings);
-
-// With no labellings, the prompt saw no object and the mask is empty. `edges` holds, for each pyramid
-// level, the edge work of the last cut from the same scene, and is brought up to date.
-Cut finish_cut(std::span<const Labelling> labellings, const ImageView& image, const Engine& engine,
-               std::vector<RefinedLevel>& edges);
+// Brings the view's refined tiles up to date. A pass without labellings saw no object: its mask is empty, and
+// it records no taps. `taps` may be null.
+Cut finish_cut(Pass& pass, const Engine& engine, Taps* taps);
 
 }  // namespace pgm

@@ -9,7 +9,7 @@ Box with_margin(Box box, double share, Box image) {
   return box.grown(margin(box.width()), margin(box.height())).clipped(image);
 }
 
-// From a map of width x height to the image, outward.
+// Scales a box on a map of width x height to the image, rounding outward.
 Box enlarged(Box box, int64_t width, int64_t height, Box image) {
   return {int(box.x0 * int64_t{image.width()} / width), int(box.y0 * int64_t{image.height()} / height),
           int((box.x1 * int64_t{image.width()} + width - 1) / width),
@@ -30,13 +30,16 @@ std::vector<Part> foreground_parts(const Labelling& labelling) {
   for (int start = 0; start < regions.size(); ++start) {
     if (!unvisited[start]) continue;
     Part& part = parts.emplace_back();
-    for (pending = {start}, unvisited[start] = 0; !pending.empty();) {
+    pending = {start};
+    unvisited[start] = 0;
+    while (!pending.empty()) {
       const int node = pending.back();
       pending.pop_back();
       const auto [cells, x, y, on_rim] = regions.places[node];
       const int radius = static_cast<int>(std::sqrt(cells) / 2);
       part.bounds = part.bounds.joined(Box{int(x), int(y), int(x) + 1, int(y) + 1}.grown(radius, radius));
-      part.cells += cells, part.marked |= labelling.marked[1][node];
+      part.cells += cells;
+      part.marked |= labelling.marked[1][node];
       for (int entry = regions.row_start[node]; entry < regions.row_start[node + 1]; ++entry) {
         if (std::exchange(unvisited[regions.neighbour[entry]], 0))
           pending.push_back(regions.neighbour[entry]);
@@ -53,9 +56,12 @@ Box box_from_prior(const Prompt& prompt, Box image) {
   std::vector<int32_t> columns(prior.width);
   Box found;
   for (int y = 0; y < prior.height; ++y) {
-    const float* row = prior.data + size_t(y) * prior.width;
+    const float* row = prior[y];
     int32_t any = 0;
-    for (size_t x = 0; x < columns.size(); ++x) columns[x] |= row[x] > 0.5f, any |= row[x] > 0.5f;
+    for (size_t x = 0; x < columns.size(); ++x) {
+      columns[x] |= row[x] > 0.5f;
+      any |= row[x] > 0.5f;
+    }
     if (any) found = found.joined({0, y, prior.width, y + 1});
   }
   while (!found.empty() && !columns[found.x0]) ++found.x0;

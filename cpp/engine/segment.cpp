@@ -6,80 +6,50 @@
 namespace pgm {
 namespace {
 
-// One look at one job's image.
-struct Pass {
-  Job& job;
-  Box box;
-  std::shared_ptr<const Scene>& scene;
-  std::vector<Labelling> labellings{};
-  std::optional<Labelling> coarse{};
-};
+void drop_foreign_work(Cache& cache, const Engine& engine) {
+  if (cache.model == engine.model && cache.settings == engine.settings) return;
+  cache = {{}, {}, engine.model, engine.settings, cache.transposed};
+}
 
-void label(std::span<Pass> passes, const Engine& engine, bool keep_pixels) {
-  std::vector<std::shared_ptr<Scene>> built(passes.size());
-  parallel_for(passes.size(), engine.threads, [&](int i) {
-    Pass& pass = passes[i];
-    if (pass.box.empty()) return;
-    const Frame frame = frame_for(pass.box, pass.job.image.bounds(), engine.settings);
-    if (pass.scene && pass.scene->frame == frame && pass.scene->learned() == engine.settings.learned) return;
-    pass.scene.reset(), pass.job.memory.edges.clear();
-    built[i] = std::make_shared<Scene>(
-        build_scene(pass.job.image, frame, engine.settings, engine.model, engine.threads));
-    if (!keep_pixels) built[i]->pyramid.reset();
-    pass.scene = built[i];
-  });
-  std::vector<Scene*> scenes;
-  for (const auto& scene : built) {
-    if (scene) scenes.push_back(scene.get());
-  }
-  complete_scenes(scenes, engine);
+// The paper's method gains nothing from a closer look.
+bool needs_overview(const Job& job, const Engine& engine) {
+  return !job.frame_box && !job.prompt.box && !job.prompt.prior.data && engine.method->predictor();
+}
 
-  std::vector<Labelling*> at_coarse_scale, at_fine_scale;
-  for (Pass& pass : passes) {
-    if (pass.box.empty()) continue;
-    for (int vote = 0; vote < std::ssize(pass.scene->partitions); ++vote) {
-      Labelling labelling(*pass.scene, pass.scene->partitions[vote], pass.job.prompt,
-                          pass.job.image.bounds());
-      if (vote < engine.settings.votes)
-        pass.labellings.push_back(std::move(labelling));
-      else
-        at_coarse_scale.push_back(&pass.coarse.emplace(std::move(labelling)));
-    }
-  }
-  run_rounds(std::move(at_coarse_scale), engine);
-  for (Pass& pass : passes) {
-    for (Labelling& labelling : pass.labellings) {
-      if (pass.coarse) labelling.inherit(*pass.coarse);
-      at_fine_scale.push_back(&labelling);
-    }
-  }
-  run_rounds(std::move(at_fine_scale), engine);
+// A close-up through the overview's own window need not encode it again.
+void share_encoding(const View& overview, Pass& close_up, const Engine& engine) {
+  const Box window = engine.method->frame(close_up.box, close_up.image.bounds()).window;
+  if (overview.encoded.window == window) close_up.view.encoded = overview.encoded;
 }
 
 }  // namespace
 
+Box first_box(const Job& job) {
+  if (job.frame_box) return *job.frame_box;
+  if (job.prompt.box) return *job.prompt.box;
+  if (job.prompt.prior.data) return box_from_prior(job.prompt, job.image.bounds());
+  return job.image.bounds();
+}
+
 void segment(std::span<Job> jobs, const Engine& engine) {
-  std::vector<Pass> overviews, close_ups;
+  std::vector<Pass> overviews;
+  std::vector<Pass> close_ups;
   for (Job& job : jobs) {
-    const Prompt& prompt = job.prompt;
-    const Box whole = job.image.bounds();
-    // The colour potentials gain nothing from a closer look.
-    const bool locate = !prompt.box && !prompt.prior.data && engine.settings.learned;
-    overviews.push_back({job, locate ? whole : Box{}, job.memory.overview});
-    close_ups.push_back({job,
-                         prompt.box          ? *prompt.box
-                         : prompt.prior.data ? box_from_prior(prompt, whole)
-                                             : whole,
-                         job.memory.close_up});
+    drop_foreign_work(job.cache, engine);
+    const Box overview_box = needs_overview(job, engine) ? job.image.bounds() : Box{};
+    overviews.push_back({job.image, job.prompt, overview_box, job.cache.overview, /*keeps_pixels=*/false});
+    close_ups.push_back({job.image, job.prompt, first_box(job), job.cache.close_up, /*keeps_pixels=*/true});
   }
-  label(overviews, engine, false);
+  run_passes(overviews, engine);
   for (size_t i = 0; i < jobs.size(); ++i) {
-    if (!overviews[i].box.empty())
-      close_ups[i].box = box_from_overview(overviews[i].labellings.front(), overviews[i].box);
+    if (overviews[i].labellings.empty()) continue;
+    close_ups[i].box = box_from_overview(overviews[i].labellings.front(), overviews[i].box);
+    share_encoding(overviews[i].view, close_ups[i], engine);
   }
-  label(close_ups, engine, true);
+  run_passes(close_ups, engine);
   parallel_for(jobs.size(), engine.threads, [&](int i) {
-    jobs[i].cut = finish_cut(close_ups[i].labellings, jobs[i].image, engine, jobs[i].memory.edges);
+    Taps* taps = jobs[i].taps ? &*jobs[i].taps : nullptr;
+    jobs[i].cut = finish_cut(close_ups[i], engine, taps);
   });
 }
 

@@ -1,25 +1,34 @@
-// The whole pipeline: image -> superpixels -> Gaussians -> potentials -> solver -> edge.
+// The one driver: image, prompt -> predictor -> superpixel graph -> potentials -> solver -> edge -> cut.
 #pragma once
 
 #include "engine/cut.h"
 
 namespace pgm {
 
-// Work that a later call on the same image and settings can reuse.
-struct Memory {
-  std::shared_ptr<const Scene> overview, close_up;
-  std::vector<RefinedLevel> edges;  // Of the close-up.
-  bool transposed = false;          // The caller swapped the axes of the image and the prompt.
+// Work that a later call on the same image can reuse. With another model or other settings it is dropped.
+struct Cache {
+  View overview;  // Of the whole image, to find a box.
+  View close_up;
+  std::shared_ptr<const Model> model;
+  Settings settings{};
+  bool transposed = false;  // The caller swapped the axes of the image and the prompt.
 };
 
 struct Job {
   ImageView image;
   Prompt prompt;
-  Memory memory;  // Read, then brought up to date.
-  Cut cut;        // The result.
+  // The frame's box, where the caller chooses it. Otherwise it is the prompt's box, or is found from the
+  // prior, or from an overview. Outside it only marked pixels can be foreground.
+  std::optional<Box> frame_box;
+  Cache cache;               // Read, then brought up to date.
+  std::optional<Taps> taps;  // If set, it receives what passed between the stages of the close-up.
+  Cut cut;                   // The result.
 };
 
-// A job without a box is first labelled over the whole image, to find one.
+// Advances the jobs in step, so that a GPU gets each stage in one launch.
 void segment(std::span<Job> jobs, const Engine& engine);
+
+// The frame's box as far as the job tells it: the whole image if it has no box and no prior.
+Box first_box(const Job& job);
 
 }  // namespace pgm

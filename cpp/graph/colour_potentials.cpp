@@ -29,7 +29,7 @@ std::vector<int> labelled(const Labelling& labelling, int label) {
   return nodes_where(labelling.size(), [&](int i) { return labelling.labels[i] == label; });
 }
 
-std::vector<float> at(const std::vector<float>& values, const std::vector<int>& nodes) {
+std::vector<float> values_at(const std::vector<float>& values, const std::vector<int>& nodes) {
   std::vector<float> chosen(nodes.size());
   std::ranges::transform(nodes, chosen.begin(), [&](int i) { return values[i]; });
   return chosen;
@@ -58,10 +58,15 @@ void label_first(Labelling& labelling, const Settings& settings) {
   const bool needs_ring = !strokes_only || !labelling.any_marked[0];
   for (int i = 0; i < labelling.size(); ++i) {
     uint8_t& label = labelling.labels[i];
-    label = labelling.clamp[i] ? labelling.clamp[i] > 0 : needs_ring && labelling.in_ring(i) ? 0 : kUndecided;
-    if (!labelling.prior.empty() && !labelling.clamp[i]) label = labelling.prior[i] > 0.5f;
+    if (labelling.clamp[i]) {
+      label = labelling.clamp[i] > 0;
+    } else if (!labelling.prior.empty()) {
+      label = labelling.prior[i] > 0.5f;
+    } else {
+      label = needs_ring && labelling.in_ring(i) ? 0 : kUndecided;
+    }
   }
-  if (labelling.prior.empty() && !strokes_only && !settings.background_start)
+  if (labelling.prior.empty() && !strokes_only && !settings.colour->background_start)
     label_thirds(labelling, settings);
 }
 
@@ -70,10 +75,10 @@ void set_unary(Labelling& labelling, const Settings& settings, bool tune) {
   float bandwidth[2];
   for (const int label : {0, 1}) {
     divergence[label] = mixture_divergence(labelling.partition.regions, labelling.mixtures[label]);
-    const auto within = at(divergence[label], labelled(labelling, label));
+    const auto within = values_at(divergence[label], labelled(labelling, label));
     bandwidth[label] = tune ? mean(within) : median(within);  // Eq. 17; Eq. 8 and 26
   }
-  const bool background_only = settings.background_start && labelling.mixtures[1].empty();
+  const bool background_only = settings.colour->background_start && labelling.mixtures[1].empty();
   if (!tune && !background_only) bandwidth[0] = bandwidth[1];
   // Each kernel is a density, with the factor 1 / bandwidth. Without it the wider class swallows the other.
   const float normaliser = std::log(bandwidth[1] / bandwidth[0]);
@@ -104,26 +109,32 @@ std::vector<float> sampled_divergences(const Regions& regions, const std::vector
 
 }  // namespace
 
-WeightProblem colour_potentials(Labelling& labelling, const Settings& settings, int round) {
+PairwiseTerms ColourPotentials::update(Labelling& labelling, int round) {
+  const ColourSettings& colour = *settings_.colour;
   const Partition& partition = labelling.partition;
   const Regions& regions = partition.regions;
-  const bool tune = settings.auto_tune && round > 0;
+  const bool tune = colour.auto_tune && round > 0;
   Stopwatch stopwatch(Stage::mixtures);
-  if (round == 0) label_first(labelling, settings);
-  labelling.fit_mixtures(settings);
+  if (round == 0) label_first(labelling, settings_);
+  labelling.fit_mixtures(settings_);
+
   stopwatch.next(Stage::unary);
-  set_unary(labelling, settings, tune);
+  set_unary(labelling, settings_, tune);
+  // Graph matching starts from uniform marginals.
+  labelling.probability = labelling.unary;
+  if (settings_.solver.max_steps > 0) std::ranges::fill(labelling.probability, 0.5f);
 
   stopwatch.next(Stage::pairwise);
-  labelling.same.resize(partition.divergence.size());
-  labelling.differ.resize(settings.repulsion ? partition.divergence.size() : 0);
+  same_.resize(partition.divergence.size());
+  differ_.resize(colour.repulsion ? partition.divergence.size() : 0);
   WeightProblem problem{regions.graph(), partition.divergence.data(), partition.kept.data()};
-  problem.same = labelling.same.data();
-  problem.differ = settings.repulsion ? labelling.differ.data() : nullptr;
-  if (settings.adjacent_bandwidth) {
+  problem.same = same_.data();
+  problem.differ = colour.repulsion ? differ_.data() : nullptr;
+  if (colour.adjacent_bandwidth) {
     problem.bandwidth[0] = median(partition.divergence);
   } else if (tune) {  // Eq. 18
-    const auto back = labelled(labelling, 0), front = labelled(labelling, 1);
+    const auto back = labelled(labelling, 0);
+    const auto front = labelled(labelling, 1);
     problem.bandwidth[0] = mean(sampled_divergences(regions, back, back, 1000));
     problem.bandwidth[1] = median(sampled_divergences(regions, back, front, 1000));
     problem.bandwidth[2] = mean(sampled_divergences(regions, front, front, 1000));
@@ -132,7 +143,7 @@ WeightProblem colour_potentials(Labelling& labelling, const Settings& settings, 
     const auto all = nodes_where(regions.size(), [](int) { return true; });
     problem.bandwidth[0] = median(sampled_divergences(regions, all, all, 3000));
   }
-  return problem;
+  return {problem.same, problem.differ, problem};
 }
 
 }  // namespace pgm

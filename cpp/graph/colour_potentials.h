@@ -2,11 +2,23 @@
 #pragma once
 
 #include "graph/labelling.h"
-#include "kernels/pairwise.h"
 
 namespace pgm {
 
-// Sets the unary probabilities for this round, and returns the problem that gives its pairwise ones.
-WeightProblem colour_potentials(Labelling& labelling, const Settings& settings, int round);
+class ColourPotentials final : public Potentials {
+ public:
+  // The settings must have their `colour` part.
+  explicit ColourPotentials(const Settings& settings) : settings_(settings) {}
+
+  PairwiseTerms update(Labelling& labelling, int round) override;
+  float score(const Labelling&, float soft_iou) const override { return soft_iou; }
+  void record(const Labelling&, float, Taps& taps) const override { taps.record("same", same_); }
+
+ private:
+  const Settings& settings_;
+  // For each CSR entry.
+  std::vector<float> same_;
+  std::vector<float> differ_;
+};
 
 }  // namespace pgm

@@ -1,13 +1,15 @@
 // One partition under one prompt: the evidence at its nodes, and the state of its refinement rounds.
 #pragma once
 
+#include "graph/potentials.h"
 #include "graph/prompt.h"
 #include "graph/scene.h"
 
 namespace pgm {
 
 struct Labelling {
-  Labelling(const Scene& scene, const Partition& partition, const Prompt& prompt, Box image);
+  Labelling(const Scene& scene, const Partition& partition, const Prompt& prompt, Box image,
+            std::unique_ptr<Potentials> potentials);
 
   int size() const { return partition.regions.size(); }
   bool outside(int node) const { return node >= partition.superpixels.inside; }
@@ -26,20 +28,19 @@ struct Labelling {
   const Scene& scene;
   const Partition& partition;
   const Prompt& prompt;
+  std::unique_ptr<Potentials> potentials;
 
   // For each node.
-  std::array<std::vector<uint8_t>, 2> marked;  // By label: holds a marked pixel.
-  std::vector<int8_t> clamp;
-  std::vector<float> prior;   // Empty without one.
-  std::vector<float> coarse;  // Empty with one scale.
+  std::array<std::vector<uint8_t>, 2> marked;  // By label: the node holds a marked pixel.
+  std::vector<int8_t> clamp;                   // +1 foreground, -1 background, 0 free.
+  std::vector<float> prior;                    // Empty without one.
+  std::vector<float> coarse;                   // The coarser scale's marginals; empty with one scale.
   std::vector<uint8_t> labels;
-  std::vector<float> unary, probability;
+  std::vector<float> unary;
+  std::vector<float> probability;
 
-  std::array<bool, 2> any_marked{};
+  std::array<bool, 2> any_marked{};  // By label.
   Mixtures mixtures;
-
-  Tensor node_features;                             // With learned potentials.
-  std::vector<float> same, differ;                  // With colour potentials, for each CSR entry.
   std::array<std::vector<float>, 2> same_by_label;  // With two scales, for each CSR entry.
 };
 

@@ -1,17 +1,58 @@
-// The default potentials: small networks over the superpixel graph.
+// A model's potentials: small networks over the superpixel graph, fed by the model's predictor.
 #pragma once
 
-#include "graph/labelling.h"
+#include "graph/node_features.h"
+#include "network/network.h"
 
 namespace pgm {
 
-// Fills in the learned parts of a scene whose divergences are known.
-void add_learned_features(Scene& scene, const Settings& settings, const Model& model);
+// The columns of the pairwise network's input, which has a row for each edge of the graph.
+enum EdgeFeature {
+  kDivergence,
+  kLightnessStep,
+  kChromaStep,
+  kGradient,
+  kLength,
+  kLogitStep,
+  kEmbeddingStep,
+  kDoubt,
+  kEdgeFeatures
+};
 
-// The pairwise network's input, a row for each contact.
-Tensor contact_features(const Partition& partition);
+struct GraphNetworks {
+  Network pairwise;
+  Network unary;
+  Network score;
+};
 
-// Sets the unary probabilities for this round. The pairwise ones are the partition's.
-void learned_potentials(Labelling& labelling, const Settings& settings, const Model& model, int round);
+// All that follows from a partition and the predictor's output. It holds for as long as both do.
+struct LearnedGraph {
+  NodeFeatures nodes;  // The columns that follow the prompt are zero.
+  Mixtures mixtures;   // Fitted to the predictor's own labels.
+  // For each CSR entry.
+  std::vector<float> same;      // The solver's weight.
+  std::vector<float> mixing;    // The weight with which the unary network hears the neighbour.
+  std::vector<float> distance;  // What the step costs a path from a stroke.
+};
+
+// `predicted` is the predictor's output, which spans the frame's window.
+LearnedGraph learn_graph(const Frame& frame, const Partition& partition, const Tensor& predicted,
+                         const Settings& settings, const GraphNetworks& networks);
+
+class LearnedPotentials final : public Potentials {
+ public:
+  LearnedPotentials(const LearnedGraph& graph, const Settings& settings, const GraphNetworks& networks)
+      : graph_(graph), settings_(settings), networks_(networks) {}
+
+  PairwiseTerms update(Labelling& labelling, int round) override;
+  float score(const Labelling& labelling, float soft_iou) const override;
+  void record(const Labelling& labelling, float soft_iou, Taps& taps) const override;
+
+ private:
+  const LearnedGraph& graph_;
+  const Settings& settings_;
+  const GraphNetworks& networks_;
+  NodeFeatures nodes_;  // With the prompt's columns filled in.
+};
 
 }  // namespace pgm

@@ -9,7 +9,9 @@ namespace {
 
 // The pooled Gaussian of some regions.
 struct Moments {
-  double cells = 0, first[3] = {}, second[3][3] = {};
+  double cells = 0;
+  double first[3] = {};
+  double second[3][3] = {};
 
   void add(const Gaussian& gaussian, double weight) {
     cells += weight;
@@ -26,8 +28,8 @@ struct Moments {
     for (int r = 0; r < 3; ++r) {
       pooled.mean[r] = first[r] / cells;
       for (int c = r; c < 3; ++c) {
-        pooled.covariance[r][c] = pooled.covariance[c][r] =
-            (second[r][c] - first[r] * first[c] / cells) / cells;
+        pooled.covariance[r][c] = (second[r][c] - first[r] * first[c] / cells) / cells;
+        pooled.covariance[c][r] = pooled.covariance[r][c];
       }
     }
     return pooled;
@@ -60,7 +62,10 @@ Mixture split_clusters(const Regions& regions, std::vector<int> members, int com
     const Moments& m = cluster.moments;
     for (int c = 0; c < 3 && some.size() > 1; ++c) {
       const double scatter = m.second[c][c] - m.first[c] * m.first[c] / m.cells;
-      if (scatter > cluster.scatter) cluster.scatter = scatter, cluster.channel = c;
+      if (scatter > cluster.scatter) {
+        cluster.scatter = scatter;
+        cluster.channel = c;
+      }
     }
     return cluster;
   };
@@ -70,6 +75,7 @@ Mixture split_clusters(const Regions& regions, std::vector<int> members, int com
     if (widest.scatter == 0) break;
     const float middle = widest.moments.first[widest.channel] / widest.moments.cells;
     const std::span<int> all = widest.members;
+    // Moves the members below the middle to the front, without a branch.
     size_t low = 0;
     for (int& i : all) {
       const bool is_low = regions.gaussians[i].mean[widest.channel] < middle;
@@ -104,7 +110,7 @@ void nearest_components(std::span<const PreparedGaussian> gaussians, const Mixtu
     float least = component_divergence(kl[i][0], log_weight[0]);
     for (int k = 1; k < count; ++k) {
       const float divergence = component_divergence(kl[i][k], log_weight[k]);
-      nearest += (k - nearest) * (divergence < least);
+      nearest += (k - nearest) * (divergence < least);  // a branch here would be mispredicted
       least = std::min(least, divergence);
     }
     visit(i, nearest, least);

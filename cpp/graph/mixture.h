@@ -25,11 +25,15 @@ void fit_mixture(const Regions& regions, std::span<const int> members, int compo
 // Eq. 6 for every region. An empty mixture is equally far from all.
 std::vector<float> mixture_divergence(const Regions& regions, const Mixture& mixture);
 
+// The nodes below `count` that pass the test, in order.
 template <class Test>
 std::vector<int> nodes_where(int count, const Test& test) {
   std::vector<int> nodes(count);
   int found = 0;
-  for (int i = 0; i < count; ++i) nodes[found] = i, found += test(i) ? 1 : 0;
+  for (int i = 0; i < count; ++i) {
+    nodes[found] = i;
+    found += test(i) ? 1 : 0;
+  }
   nodes.resize(found);
   return nodes;
 }

@@ -5,14 +5,9 @@
 
 #include "graph/mixture.h"
 #include "image/marks.h"
+#include "image/prior.h"
 
 namespace pgm {
-
-// Foreground probabilities of any size, stretched over the whole image. Rows have no gaps.
-struct Prior {
-  const float* data = nullptr;
-  int width = 0, height = 0;
-};
 
 struct Prompt {
   std::optional<Box> box;

@@ -12,7 +12,8 @@ struct Region {
   bool on_rim;        // Touches the grid's border.
 };
 
-struct Contact {
+// Two superpixels that touch.
+struct Edge {
   int32_t first, second;
   float length, gradient;  // Of the shared boundary: its cell pairs, and their mean gradient level.
 };
@@ -21,8 +22,11 @@ struct Regions {
   std::vector<Region> places;
   std::vector<Gaussian> gaussians;  // Lab, with 1 added to the diagonal so that flat regions stay regular.
   std::vector<PreparedGaussian> prepared;
-  std::vector<Contact> contacts;
-  std::vector<int32_t> row_start, neighbour, contact_of;  // The contacts as symmetric CSR.
+  std::vector<Edge> edges;
+  // The edges as symmetric CSR.
+  std::vector<int32_t> row_start;
+  std::vector<int32_t> neighbour;
+  std::vector<int32_t> edge_of;  // For each entry, its index in `edges`.
 
   int size() const { return static_cast<int>(places.size()); }
   Graph graph() const { return {size(), row_start.data(), neighbour.data()}; }

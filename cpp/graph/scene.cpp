@@ -1,8 +1,7 @@
 #include "graph/scene.h"
 
-#include "core/pool.h"
 #include "core/stopwatch.h"
-#include "edge/refine.h"
+#include "kernels/pairwise.h"
 
 namespace pgm {
 namespace {
@@ -14,21 +13,20 @@ std::vector<uint8_t> transparent_nodes(const Partition& partition, const Plane<f
   return transparent;
 }
 
-// Thumbnails gain nothing from the full grid. Small objects in larger photos do.
-int learned_grid(Box image) { return image.area() <= 64 * 64 ? 128 : kLearnedGrid; }
-
-// Superpixels keep their size on a smaller learned grid.
-int superpixels_for(const Frame& frame, const Settings& settings) {
-  if (!settings.learned) return settings.superpixels;
-  return std::max<int64_t>(
-      1, int64_t{settings.superpixels} * frame.width * frame.height / (kLearnedGrid * kLearnedGrid));
-}
-
 }  // namespace
 
-Frame frame_for(Box box, Box image, const Settings& settings) {
-  return settings.learned ? square_frame(box, image, learned_grid(image))
-                          : ring_frame(box, image, settings.ring, kColourGridCells);
+Grid::Grid(const Pyramid& pyramid, const Frame& frame)
+    : rgb(std::make_shared<Planes<float>>(PGM_DISPATCH(resample_window)(pyramid, frame.width, frame.height))),
+      lab(PGM_DISPATCH(to_lab)(*rgb)),
+      gradient(PGM_DISPATCH(colour_gradient)(lab)) {
+  const Plane<uint8_t>& full = pyramid.opacity;
+  if (full.size())
+    opacity = PGM_DISPATCH(resample_bytes)(full, full.width(), full.height(), frame.width, frame.height);
+}
+
+bool Grid::is_flat() const {
+  return std::all_of(gradient.data(), gradient.data() + gradient.size(),
+                     [](uint8_t level) { return level < 10; });
 }
 
 Pyramid pyramid_for(const ImageView& image, const Frame& frame, int threads) {
@@ -51,40 +49,30 @@ Plane<uint8_t> gradient_of(const ImageView& image) {
   return gradient;
 }
 
-Scene build_scene(const ImageView& image, const Frame& frame, const Settings& settings, const Model& model,
-                  int threads) {
-  const int partitions = settings.votes + settings.multiscale;
-  Scene scene{frame, nullptr, std::vector<Partition>(partitions), false, {}, {}};
-  Planes<float> rgb, lab;
-  Plane<uint8_t> gradient;
-  Plane<float> opacity;
-  {
-    const Stopwatch stopwatch(Stage::pixels);
-    scene.pyramid = std::make_shared<Pyramid>(pyramid_for(image, frame, threads));
-    rgb = PGM_DISPATCH(resample_window)(*scene.pyramid, frame.width, frame.height);
-    lab = PGM_DISPATCH(to_lab)(rgb);
-    gradient = PGM_DISPATCH(colour_gradient)(lab);
-    scene.flat = std::all_of(gradient.data(), gradient.data() + gradient.size(),
-                             [](uint8_t level) { return level < 10; });
-    if (const auto& full = scene.pyramid->opacity; full.size()) {
-      opacity = PGM_DISPATCH(resample_bytes)(full, full.width(), full.height(), frame.width, frame.height);
+Partition make_partition(const Grid& grid, const Frame& frame, int count, uint32_t seed) {
+  Partition partition;
+  Stopwatch stopwatch(Stage::superpixels);
+  partition.superpixels = watershed(grid.gradient, frame.grid_box(), count, seed);
+  stopwatch.next(Stage::gaussians);
+  partition.regions = describe_regions(partition.superpixels, grid.lab, grid.gradient);
+  if (grid.opacity.size()) partition.transparent = transparent_nodes(partition, grid.opacity);
+  return partition;
+}
+
+void add_divergences(std::span<Scene* const> scenes, const Settings& settings, Device device, int threads) {
+  if (scenes.empty()) return;
+  const Stopwatch stopwatch(Stage::pairwise);
+  std::vector<NeighbourProblem> problems;
+  for (Scene* scene : scenes) {
+    for (Partition& partition : scene->partitions) {
+      const Graph graph = partition.regions.graph();
+      partition.divergence.resize(graph.entries());
+      partition.kept.resize(graph.entries());
+      problems.push_back({graph, partition.regions.prepared.data(), settings.neighbours,
+                          partition.divergence.data(), partition.kept.data()});
     }
   }
-  parallel_for(partitions + settings.learned, threads, [&](int task) {
-    if (task == partitions) {
-      const Stopwatch stopwatch(Stage::image_network);
-      scene.image_features = model.image.run(colour_input(frame, rgb), place_input(frame));
-      return;
-    }
-    Partition& partition = scene.partitions[task];
-    Stopwatch stopwatch(Stage::superpixels);
-    const int fine = superpixels_for(frame, settings), count = task < settings.votes ? fine : (fine + 3) / 4;
-    partition.superpixels = watershed(gradient, frame.grid_box(), count, settings.seed + task);
-    stopwatch.next(Stage::gaussians);
-    partition.regions = describe_regions(partition.superpixels, lab, gradient);
-    if (opacity.size()) partition.transparent = transparent_nodes(partition, opacity);
-  });
-  return scene;
+  choose_neighbours(problems, device, threads);
 }
 
 Plane<float> paint(const Superpixels& superpixels, std::span<const float> values) {
@@ -95,9 +83,18 @@ Plane<float> paint(const Superpixels& superpixels, std::span<const float> values
   return grid;
 }
 
+std::vector<float> node_means(const Partition& partition, const Plane<float>& grid) {
+  std::vector<float> means(partition.regions.size());
+  const int32_t* node = partition.superpixels.labels.data();
+  for (size_t i = 0; i < grid.size(); ++i) means[node[i]] += grid.data()[i];
+  for (size_t i = 0; i < means.size(); ++i) means[i] /= partition.regions.places[i].cells;
+  return means;
+}
+
 Logits to_smallest_level(const Plane<float>& grid, const Pyramid& pyramid) {
   // Halving rounds up, so the level reaches a little past the window.
-  const Plane<uint8_t>&full = pyramid.levels.front()[0], &smallest = pyramid.levels.back()[0];
+  const Plane<uint8_t>& full = pyramid.levels.front()[0];
+  const Plane<uint8_t>& smallest = pyramid.levels.back()[0];
   const double scale = std::ldexp(1.0, static_cast<int>(pyramid.levels.size()) - 1);
   const float extent_x = grid.width() * scale * smallest.width() / full.width();
   const float extent_y = grid.height() * scale * smallest.height() / full.height();

@@ -1,42 +1,53 @@
 #include "graph/score.h"
 
-#include "graph/node_features.h"
+#include "maths/fuse.h"
 
 namespace pgm {
 
 float soft_iou(const Logits& logits) {
-  // A sample is enough; an odd step does not follow the columns.
+  // A sample is enough. Its step is odd, so that it seldom falls on the same columns of every row.
   const size_t step = logits.size() / 4096 | 1;
   int counts[256] = {};
   for (size_t i = 0; i < logits.size(); i += step) ++counts[logits.data()[i] + 128];
-  float overlap = 0, either = 1e-6f;
+  float overlap = 0;
+  float either = 1e-6f;
   for (int logit = -128; logit < 128; ++logit) {
     const float expected = counts[logit + 128] * logistic(logit / kLogitScale);
-    overlap += logit > 0 ? expected : 0, either += logit > 0 ? counts[logit + 128] : expected;
+    overlap += logit > 0 ? expected : 0;
+    either += logit > 0 ? counts[logit + 128] : expected;
   }
   return overlap / either;
 }
 
-Tensor score_features(const Labelling& labelling, float soft_iou) {
+Tensor score_features(const Labelling& labelling, const NodeFeatures& nodes, float soft_iou) {
   const Regions& regions = labelling.partition.regions;
   const Frame& frame = labelling.scene.frame;
-  float area = 1, box_area = 1, both = 0, either = 1, confidence = 0, colour_agreement = 0;
+  // Sums over the cells of the box. Those that divide start at one.
+  float area = 1;
+  float box_area = 1;
+  float both = 0;
+  float either = 1;
+  float confidence = 0;
+  float colour_agreement = 0;
   Box extent;
   for (int i = 0; i < labelling.partition.superpixels.inside; ++i) {
     const auto [cells, x, y, on_rim] = regions.places[i];
-    const float* row = labelling.node_features[i];
-    const bool chosen = labelling.labels[i], seen = row[kImageLogit] > 0;
-    box_area += cells, area += cells * chosen, both += cells * (chosen && seen),
-        either += cells * (chosen || seen);
-    confidence += cells * squashed(std::abs(row[kImageLogit]), 1);
-    colour_agreement += cells * row[kColourRatio] * (chosen ? 1 : -1);
+    const bool chosen = labelling.labels[i];
+    const bool predicted = nodes.logit(i) > 0;
+    box_area += cells;
+    area += cells * chosen;
+    both += cells * (chosen && predicted);
+    either += cells * (chosen || predicted);
+    confidence += cells * squashed(std::abs(nodes.logit(i)), 1);
+    colour_agreement += cells * nodes[i][kColourRatio] * (chosen ? 1 : -1);
     if (chosen) extent = extent.joined({int(x), int(y), int(x) + 1, int(y) + 1});
   }
-  float outline = 1, gradient = 0;
-  for (const Contact& contact : regions.contacts) {
-    const float length =
-        contact.length * (labelling.labels[contact.first] != labelling.labels[contact.second]);
-    outline += length, gradient += length * contact.gradient;
+  float outline = 1;
+  float gradient = 0;
+  for (const Edge& edge : regions.edges) {
+    const float length = edge.length * (labelling.labels[edge.first] != labelling.labels[edge.second]);
+    outline += length;
+    gradient += length * edge.gradient;
   }
   const Box grid_box = frame.grid_box();
   const float values[] = {
@@ -53,7 +64,8 @@ Tensor score_features(const Labelling& labelling, float soft_iou) {
       float(labelling.any_marked[0] || labelling.any_marked[1]),
       float(!labelling.prompt.box),
       float(!labelling.prior.empty())};
-  Tensor features(1, 1, std::size(values));
+  static_assert(sizeof values == kScoreFeatures * sizeof(float));
+  Tensor features(1, 1, kScoreFeatures);
   std::ranges::copy(values, features.data());
   return features;
 }

@@ -1,30 +1,37 @@
-// What `pgmcore.Config` holds, which documents each field, and the trained networks.
+// What `pgmcore.Config` holds, which documents each field.
 #pragma once
 
+#include <array>
+#include <optional>
+
 #include "kernels/marginals.h"
-#include "network/network.h"
 
 namespace pgm {
 
+// What only the paper's colour potentials read.
+struct ColourSettings {
+  int ring;
+  bool repulsion;
+  bool adjacent_bandwidth;
+  bool auto_tune;
+  bool background_start;
+
+  bool operator==(const ColourSettings&) const = default;
+};
+
 struct Settings {
-  bool learned;
-  int superpixels, votes, rounds;
+  int superpixels;
+  int votes;
+  int rounds;
+  int neighbours;
   std::array<int, 2> components;  // Background, foreground.
   SolverOptions solver;
-  bool refine_edges, multiscale;
+  bool refine_edges;
+  bool multiscale;
   uint32_t seed;
-  // For the colour potentials only.
-  int neighbours, ring;
-  bool repulsion, adjacent_bandwidth, auto_tune, background_start;
-};
+  std::optional<ColourSettings> colour;  // Absent for the model's learned potentials.
 
-struct Model {
-  Network image, pairwise, unary, coarse_edge, fine_edge, first_matte, second_matte, score;
+  bool operator==(const Settings&) const = default;
 };
-
-// Cells along each side of the largest grid that the networks were trained on.
-inline constexpr int kLearnedGrid = 192;
-// The colour potentials work at full size up to this many pixels in the box.
-inline constexpr int kColourGridCells = 250'000;
 
 }  // namespace pgm

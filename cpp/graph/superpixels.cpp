@@ -7,8 +7,8 @@ namespace pgm {
 namespace {
 
 // Tiles the area at a random offset, and seeds each tile at its smoothest cell.
-void sow(const Plane<uint8_t>& gradient, Box area, double spacing, std::mt19937& random,
-         std::vector<Cell>& seeds) {
+void place_seeds(const Plane<uint8_t>& gradient, Box area, double spacing, std::mt19937& random,
+                 std::vector<Cell>& seeds) {
   if (area.empty()) return;
   const auto cuts = [&](int from, int to) {
     std::vector<int> at{from};
@@ -18,18 +18,19 @@ void sow(const Plane<uint8_t>& gradient, Box area, double spacing, std::mt19937&
     at.push_back(to);
     return at;
   };
-  const auto columns = cuts(area.x0, area.x1), rows = cuts(area.y0, area.y1);
+  const auto columns = cuts(area.x0, area.x1);
+  const auto rows = cuts(area.y0, area.y1);
   for (size_t j = 1; j < rows.size(); ++j) {
     for (size_t i = 1; i < columns.size(); ++i) {
-      // Ordered by gradient, then by nearness to the tile's centre, then by position.
+      // A key that orders cells by gradient, then by nearness to the tile's centre, then by position.
       uint64_t best = UINT64_MAX;
       for (int y = rows[j - 1]; y < rows[j]; ++y) {
         const uint64_t dy = std::abs(2 * y + 1 - rows[j - 1] - rows[j]);
         for (int x = columns[i - 1]; x < columns[i]; ++x) {
           const uint64_t off_centre =
               std::min<uint64_t>(dy + std::abs(2 * x + 1 - columns[i - 1] - columns[i]), 0xffff);
-          best = std::min(
-              best, uint64_t{gradient[y][x]} << 48 | off_centre << 32 | uint32_t(y * gradient.width() + x));
+          const uint32_t position = y * gradient.width() + x;
+          best = std::min(best, uint64_t{gradient[y][x]} << 48 | off_centre << 32 | position);
         }
       }
       seeds.push_back({int(uint32_t(best) % gradient.width()), int(uint32_t(best) / gradient.width())});
@@ -58,10 +59,14 @@ class Flood {
 
   // Floods the open cells from seeds[first:].
   void run(const std::vector<Cell>& seeds, int first) {
-    // Queue 0 holds the cells at or below the water. Each has a spare entry, so that a push needs no branch.
-    Entry *start[kGradientLevels + 1], *end[kGradientLevels + 1], *next = queues_.data();
+    // There is a queue for each gradient level, and queue 0 holds the cells at or below the water. Each queue
+    // has a spare entry, so that a cell can be written first and counted only if it belongs there.
+    Entry* start[kGradientLevels + 1];
+    Entry* end[kGradientLevels + 1];
+    Entry* next = queues_.data();
     for (int level = kGradientLevels; level >= 0; --level) {
-      start[level] = end[level] = next;
+      start[level] = next;
+      end[level] = next;
       next += population_[level] + 1;
     }
     population_ = {};
@@ -74,15 +79,18 @@ class Flood {
       open[cell] = 0;
     }
     for (int water = 1; water <= kGradientLevels; ++water) {
-      Entry *head = start[0], *tail = std::copy(start[water], end[water], head);
+      Entry* head = start[0];
+      Entry* tail = std::copy(start[water], end[water], head);
       for (; head != tail; ++head) {
         const auto [cell, owner] = *head;
         label[cell] = owner;
         for (const int neighbour : {cell - stride, cell - 1, cell + 1, cell + stride}) {
           const int level = open[neighbour];
           open[neighbour] = 0;
-          *tail = *end[level > water ? level : water] = {neighbour, owner};
-          tail += unsigned(level - 1) < unsigned(water);
+          const Entry entry{neighbour, owner};
+          *end[level > water ? level : water] = entry;
+          *tail = entry;
+          tail += unsigned(level - 1) < unsigned(water);  // open, and not above the water
           end[level] += level > water;
         }
       }
@@ -117,16 +125,17 @@ Superpixels watershed(const Plane<uint8_t>& gradient, Box box, int count, uint32
   Superpixels result;
   Flood flood(gradient);
   flood.open(box);
-  sow(gradient, box, spacing, random, result.seeds);
+  place_seeds(gradient, box, spacing, random, result.seeds);
   flood.run(result.seeds, 0);
   result.inside = static_cast<int>(result.seeds.size());
 
-  const int width = gradient.width(), height = gradient.height();
+  const int width = gradient.width();
+  const int height = gradient.height();
   for (const Box side : {Box{0, 0, width, box.y0}, Box{0, box.y0, box.x0, box.y1},
                          Box{box.x1, box.y0, width, box.y1}, Box{0, box.y1, width, height}}) {
     flood.open(side);
     // Known background needs less detail.
-    sow(gradient, side, std::max(1.5 * spacing, 3.0), random, result.seeds);
+    place_seeds(gradient, side, std::max(1.5 * spacing, 3.0), random, result.seeds);
   }
   flood.run(result.seeds, result.inside);
   result.labels = flood.labels();

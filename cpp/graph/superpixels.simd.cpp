@@ -5,17 +5,20 @@
 namespace pgm::PGM_LEVEL {
 
 Plane<uint8_t> colour_gradient(const Planes<float>& lab) {
-  const int width = lab[0].width(), height = lab[0].height();
+  const int width = lab[0].width();
+  const int height = lab[0].height();
   Plane<uint8_t> gradient(width, height);
   Plane<float> squares(width, 1);
   for (int y = 0; y < height; ++y) {
     float* __restrict square = squares.data();
     std::fill_n(square, width, 0.f);
     for (const auto& channel : lab) {
-      const float *above = channel[std::max(y - 1, 0)], *row = channel[y],
-                  *below = channel[std::min(y + 1, height - 1)];
+      const float* above = channel[std::max(y - 1, 0)];
+      const float* row = channel[y];
+      const float* below = channel[std::min(y + 1, height - 1)];
       const auto add = [&](int x, int left, int right) {
-        const float dx = row[right] - row[left], dy = below[x] - above[x];
+        const float dx = row[right] - row[left];
+        const float dy = below[x] - above[x];
         square[x] += dx * dx + dy * dy;
       };
       add(0, 0, std::min(1, width - 1));

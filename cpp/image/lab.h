@@ -35,7 +35,9 @@ struct Lab {
 };
 
 PGM_FORMULA Lab rgb_to_lab(float red, float green, float blue) {
-  const float r = srgb_to_linear(red), g = srgb_to_linear(green), b = srgb_to_linear(blue);
+  const float r = srgb_to_linear(red);
+  const float g = srgb_to_linear(green);
+  const float b = srgb_to_linear(blue);
   const float x = lab_response((0.412453f * r + 0.357580f * g + 0.180423f * b) * (1 / 0.95047f));
   const float y = lab_response(0.212671f * r + 0.715160f * g + 0.072169f * b);
   const float z = lab_response((0.019334f * r + 0.119193f * g + 0.950227f * b) * (1 / 1.08883f));

@@ -6,6 +6,7 @@
 
 #include "core/plane.h"
 #include "core/runs.h"
+#include "image/frame.h"
 
 namespace pgm {
 
@@ -17,7 +18,7 @@ struct MarkMap {
   int8_t* operator[](int y) const { return data + static_cast<size_t>(y) * width; }
 };
 
-// A map, and where to look in it.
+// A map, and the stretches of it that hold marks.
 struct Marks {
   MarkMap map{};
   std::vector<Run> runs;  // In the map's order. They hold every mark, and may hold unmarked pixels.
@@ -26,7 +27,17 @@ struct Marks {
 
 Marks find_marks(const MarkMap& map, Box within);
 
-// Marks the pixels whose index lies within `radius` of the polyline (x, y), and always an unbroken line.
+// A rectangle of the grid, each of whose cells holds a marked pixel of these labels.
+struct MarkedCells {
+  Box cells;
+  bool background;
+  bool foreground;
+};
+
+// Every mark in the frame's window reaches at least one cell. The rectangles may overlap.
+std::vector<MarkedCells> marked_cells(const Marks& marks, const Frame& frame);
+
+// Marks the pixels that lie within `radius` of the polyline (x, y). Even a radius of zero leaves no gaps.
 // Returns a box that holds them.
 Box paint_stroke(const MarkMap& map, std::span<const std::array<double, 2>> points, double radius,
                  bool foreground);

@@ -5,6 +5,7 @@
 
 #include "core/plane.h"
 #include "core/simd.h"
+#include "image/logits.h"
 
 namespace pgm {
 
@@ -41,6 +42,9 @@ PGM_PER_LEVEL(
     Planes<float> resample_window(const Pyramid& pyramid, int width, int height);
 
     // sRGB in 0..255 to CIE Lab under D65.
-    Planes<float> to_lab(const Planes<float>& rgb);)
+    Planes<float> to_lab(const Planes<float>& rgb);
+
+    // Quantises logits that are already multiplied by kLogitScale.
+    Logits to_logits(const Plane<float>& scaled);)
 
 }  // namespace pgm

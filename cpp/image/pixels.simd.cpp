@@ -13,7 +13,8 @@ namespace {
 struct Half {
   int16_t bits;
 
-  // Moved to a float's places, the exponent is short by the difference of the two biases.
+  // Shifts the bits into a float's fields. The factor makes up for the two types' exponent biases, 15 and
+  // 127.
   operator float() const { return std::bit_cast<float>(bits << 13 & 0x8fffffff) * 0x1p112f; }
 };
 
@@ -30,7 +31,10 @@ void split_packed(const T* __restrict pixels, int width, float scale, uint8_t* _
                   uint8_t* __restrict second, uint8_t* __restrict third, uint8_t* __restrict fourth) {
   for (int x = 0; x < width; ++x, pixels += kChannels) {
     first[x] = to_byte(pixels[0], scale);
-    if constexpr (kChannels > 1) second[x] = to_byte(pixels[1], scale), third[x] = to_byte(pixels[2], scale);
+    if constexpr (kChannels > 1) {
+      second[x] = to_byte(pixels[1], scale);
+      third[x] = to_byte(pixels[2], scale);
+    }
     if constexpr (kChannels > 3) fourth[x] = to_byte(pixels[3], scale);
   }
 }
@@ -43,6 +47,7 @@ void split_row(const ImageView& image, const char* row, int width, std::array<ui
   const bool packed = image.pixel_stride == channels * ptrdiff_t{sizeof(T)} &&
                       (channels == 1 || reversed || image.channel_stride == sizeof(T));
   const T* pixels = reinterpret_cast<const T*>(row);
+  // The second of two channels is the opacity.
   if (channels == 2) std::swap(to[1], to[3]);
   if (packed && reversed) {
     split_packed<T, 3>(pixels - 2, width, scale, to[2], to[1], to[0], nullptr);
@@ -60,7 +65,10 @@ void split_row(const ImageView& image, const char* row, int width, std::array<ui
     }
   }
   if (channels == 2) std::swap(to[1], to[3]);
-  if (channels < 3) std::copy_n(to[0], width, to[1]), std::copy_n(to[0], width, to[2]);
+  if (channels < 3) {
+    std::copy_n(to[0], width, to[1]);
+    std::copy_n(to[0], width, to[2]);
+  }
 }
 
 void halve_row(const Plane<uint8_t>& source, int y, uint8_t* __restrict to) {
@@ -80,23 +88,26 @@ struct Taps {
   std::vector<float> weight;
 
   Taps(int source_size, float extent, int size) {
-    const double step = double{extent} / size, radius = std::max(1.0, step);
+    const double step = double{extent} / size;
+    const double radius = std::max(1.0, step);
     count = static_cast<int>(std::ceil(2 * radius));
-    position.resize(static_cast<size_t>(size) * count), weight.resize(position.size());
+    position.resize(static_cast<size_t>(size) * count);
+    weight.resize(position.size());
     for (size_t i = 0; i < static_cast<size_t>(size); ++i) {
       const double centre = (i + 0.5) * step - 0.5;
       const int first = static_cast<int>(std::floor(centre - radius)) + 1;
       float total = 0;
       for (int k = 0; k < count; ++k) {
         position[i * count + k] = std::clamp(first + k, 0, source_size - 1);
-        total += weight[i * count + k] = std::max(0.0, 1 - std::abs(first + k - centre) / radius);
+        weight[i * count + k] = std::max(0.0, 1 - std::abs(first + k - centre) / radius);
+        total += weight[i * count + k];
       }
       for (int k = 0; k < count; ++k) weight[i * count + k] /= total;
     }
   }
 };
 
-// Filters down the columns, where a tap is a whole row, and writes the result transposed.
+// Resamples vertically, which works on whole rows at a time, and writes the result transposed.
 template <class T>
 Plane<float> filter_and_transpose(const Plane<T>& source, float extent, int size) {
   const Taps taps(source.height(), extent, size);
@@ -136,7 +147,7 @@ Plane<float> filter_and_transpose(const Plane<T>& source, float extent, int size
 
 template <class T>
 Plane<float> stretch(const Plane<T>& source, float extent_x, float extent_y, int width, int height) {
-  // Columns go first, unless that would blow a long thin plane up in between.
+  // The vertical pass goes first, unless that would make a huge intermediate from a long, thin plane.
   if (int64_t{source.width()} * height >
       8 * (int64_t{width} * source.height() + width * height + std::ssize(source))) {
     const auto narrowed = stretch(source, extent_x, source.height(), width, source.height());
@@ -149,14 +160,16 @@ Plane<float> stretch(const Plane<T>& source, float extent_x, float extent_y, int
 
 Pyramid build_pyramid(const ImageView& image, Box window, int64_t smallest, int threads) {
   Pyramid pyramid;
-  int width = window.width(), height = window.height();
+  int width = window.width();
+  int height = window.height();
   auto& full = pyramid.levels.emplace_back(make_planes<uint8_t>(width, height));
   auto& opacity = pyramid.opacity;
   if (image.channels % 2 == 0) opacity = Plane<uint8_t>(width, height);
   constexpr std::array kSplits = {split_row<uint8_t>, split_row<uint16_t>, split_row<Half>, split_row<float>,
                                   split_row<double>};
   const auto split = kSplits[static_cast<int>(image.sample)];
-  // Where columns are contiguous, as in a turned view, narrow tiles use each cache line before it is lost.
+  // In a turned view the columns are contiguous. Narrow tiles then use all of a cache line before it is
+  // evicted.
   const int tile = std::abs(image.pixel_stride) > std::abs(image.row_stride) ? 128 : width;
   for_strips(width, height, threads, [&](int top, int bottom) {
     for (int x = 0; x < width; x += tile) {
@@ -178,7 +191,8 @@ Pyramid build_pyramid(const ImageView& image, Box window, int64_t smallest, int 
   if (least_opacity == 255) opacity = {};
 
   while (int64_t{width} * height >= std::max<int64_t>(smallest, 2)) {
-    width = (width + 1) / 2, height = (height + 1) / 2;
+    width = (width + 1) / 2;
+    height = (height + 1) / 2;
     auto half = make_planes<uint8_t>(width, height);
     for_rows(width, height, threads, [&](int y) {
       for (int c = 0; c < 3; ++c) halve_row(pyramid.levels.back()[c], y, half[c][y]);
@@ -201,8 +215,8 @@ Planes<float> resample_window(const Pyramid& pyramid, int width, int height) {
   size_t level = pyramid.levels.size() - 1;
   while (level > 0 && pyramid.levels[level][0].size() < static_cast<size_t>(width) * height) --level;
   const Plane<uint8_t>& full = pyramid.levels[0][0];
-  const float extent_x = std::ldexp(full.width(), -int(level)),
-              extent_y = std::ldexp(full.height(), -int(level));
+  const float extent_x = std::ldexp(full.width(), -int(level));
+  const float extent_y = std::ldexp(full.height(), -int(level));
   Planes<float> grid;
   for (int c = 0; c < 3; ++c)
     grid[c] = resample_bytes(pyramid.levels[level][c], extent_x, extent_y, width, height);
@@ -211,8 +225,12 @@ Planes<float> resample_window(const Pyramid& pyramid, int width, int height) {
 
 Planes<float> to_lab(const Planes<float>& rgb) {
   auto lab = make_planes<float>(rgb[0].width(), rgb[0].height());
-  const float *red = rgb[0].data(), *green = rgb[1].data(), *blue = rgb[2].data();
-  float *lightness = lab[0].data(), *a = lab[1].data(), *b = lab[2].data();
+  const float* red = rgb[0].data();
+  const float* green = rgb[1].data();
+  const float* blue = rgb[2].data();
+  float* lightness = lab[0].data();
+  float* a = lab[1].data();
+  float* b = lab[2].data();
   const size_t count = rgb[0].size();
 #ifdef __clang__
 #pragma clang loop vectorize(assume_safety)
@@ -221,9 +239,19 @@ Planes<float> to_lab(const Planes<float>& rgb) {
 #endif
   for (size_t i = 0; i < count; ++i) {
     const Lab colour = rgb_to_lab(red[i] * (1.f / 255), green[i] * (1.f / 255), blue[i] * (1.f / 255));
-    lightness[i] = colour.lightness, a[i] = colour.a, b[i] = colour.b;
+    lightness[i] = colour.lightness;
+    a[i] = colour.a;
+    b[i] = colour.b;
   }
   return lab;
+}
+
+Logits to_logits(const Plane<float>& scaled) {
+  Logits logits(scaled.width(), scaled.height());
+  const float* __restrict from = scaled.data();
+  int8_t* __restrict to = logits.data();
+  for (size_t i = 0, count = logits.size(); i < count; ++i) to[i] = quantise(from[i]);
+  return logits;
 }
 
 }  // namespace pgm::PGM_LEVEL

@@ -1,4 +1,4 @@
-// What the engine calls in cuda/. None of it is defined unless kHasCuda. Every function checks its CUDA
+// The interface that cuda/ implements. None of it is defined unless kHasCuda. Every function checks its CUDA
 // calls, throwing std::bad_alloc or std::runtime_error, and leaves the current device as it was.
 #pragma once
 

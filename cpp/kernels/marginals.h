@@ -32,6 +32,8 @@ struct SolverOptions {
   float unary_weight = 1;  // lambda
   int max_steps = 100;
   float tol = 1e-4f;
+
+  bool operator==(const SolverOptions&) const = default;
 };
 
 struct MarginalProblem {

@@ -23,22 +23,25 @@ void pack_dense(Filter& filter, const float* weights) {
   filter.weights = to_panels(weights, filter.depth(), filter.outputs);
 }
 
-void pack_dense_whole(Filter& filter, const float* weights) {
+void pack_dense_quantised(Filter& filter, const float* weights) {
   const int depth = filter.depth();
   Plane<int32_t> rows(depth / 2, filter.outputs);
-  std::vector<int16_t> whole(depth);
-  int heaviest = 1;
+  std::vector<int16_t> quantised(depth);
+  int largest_total = 1;
   for (int output = 0; output < filter.outputs; ++output) {
     const std::span row(weights + output * depth, depth);
     float largest = 1e-12f;
     for (const float weight : row) largest = std::max(largest, std::abs(weight));
     const float scale = filter.scales.emplace_back(largest / 127);
     int total = 0;
-    for (int k = 0; k < depth; ++k) total += std::abs(whole[k] = nearest_int16(row[k] / scale));
-    heaviest = std::max(heaviest, total);
-    std::memcpy(rows[output], whole.data(), depth * sizeof(int16_t));
+    for (int k = 0; k < depth; ++k) {
+      quantised[k] = nearest_int16(row[k] / scale);
+      total += std::abs(quantised[k]);
+    }
+    largest_total = std::max(largest_total, total);
+    std::memcpy(rows[output], quantised.data(), depth * sizeof(int16_t));
   }
-  filter.largest_input = std::min(INT16_MAX, INT32_MAX / heaviest);
+  filter.largest_input = std::min(INT16_MAX, INT32_MAX / largest_total);
   filter.pairs = to_panels(rows.data(), depth / 2, filter.outputs);
 }
 

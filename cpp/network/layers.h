@@ -15,17 +15,20 @@ inline constexpr int kPanel = 16;
 
 // A convolution with zero padding of size / 2.
 struct Filter {
-  int inputs = 0, outputs = 0, size = 1, stride = 1;
+  int inputs = 0;
+  int outputs = 0;
+  int size = 1;
+  int stride = 1;
   Activation activation = Activation::none;
   // Dense: panels of kPanel outputs one after another, each as (size * size * inputs, kPanel). Zeros fill the
   // last. Depthwise: (size * size, outputs).
   Plane<float> weights;
   std::vector<float> biases;
 
-  // In place of `weights`, for a dense filter in whole numbers: each int32 holds two 16-bit weights.
+  // In place of `weights`, for a quantised dense filter: each int32 holds two 16-bit weights.
   Plane<int32_t> pairs{};
   std::vector<float> scales{};  // For each output, what one step of its weights is worth.
-  float largest_input = 0;      // With which no sum overflows.
+  float largest_input = 0;      // Inputs are scaled to at most this, so that no int32 sum overflows.
 
   int depth() const { return size * size * inputs; }
 };
@@ -37,9 +40,9 @@ struct Filter {
 
 // `weights` is (outputs, size, size, inputs) for a dense filter, (outputs, size, size) for a depthwise one.
 void pack_dense(Filter& filter, const float* weights);
-// For weights of 8 bits and an even depth. The inputs are then rounded to about 16 bits of each strip's
-// largest, and an instruction does twice the products.
-void pack_dense_whole(Filter& filter, const float* weights);
+// For 8-bit weights and an even depth. Each strip of inputs is then quantised to about 16 bits of its largest
+// value, so that one instruction does twice as many products.
+void pack_dense_quantised(Filter& filter, const float* weights);
 void pack_depthwise(Filter& filter, const float* weights);
 
 PGM_PER_LEVEL(Tensor dense(const Tensor& input, const Filter& filter);
@@ -50,7 +53,10 @@ PGM_PER_LEVEL(Tensor dense(const Tensor& input, const Filter& filter);
               // Adds or multiplies in place, by a tensor of the same shape or by one row.
               void combine(Tensor& target, const Tensor& other, bool multiply);
 
-              Tensor channel_mean(const Tensor& input); std::vector<float> row_minimum(const Tensor& input);
+              Tensor channel_mean(const Tensor& input);
+
+              // The least channel of each row.
+              std::vector<float> row_minimum(const Tensor& input);
 
               // Bilinear, with cell centres aligned and the border repeated.
               Tensor double_size(const Tensor& input);

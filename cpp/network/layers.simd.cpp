@@ -76,7 +76,7 @@ struct FloatRows {
 };
 
 // Rows rounded to multiples of `step`. `depth` counts pairs.
-struct WholeRows {
+struct QuantisedRows {
   const int16_t* values;
   ptrdiff_t depth;
   float step;
@@ -97,8 +97,9 @@ struct WholeRows {
 template <int kRows, int kVectors, class Rows>
 [[gnu::flatten]] void multiply_block(const Rows input, int row, const Filter& filter, int first,
                                      float* output) {
-  const ptrdiff_t depth = input.depth, outputs = filter.outputs;
-  // Only the last vector can be half empty. Saying so spares the others a mask.
+  const ptrdiff_t depth = input.depth;
+  const ptrdiff_t outputs = filter.outputs;
+  // Only the last vector can be half empty, so the others are loaded and stored without a mask.
   const auto column = [&](int i) {
     const int start = first + i % kVectors * kLanes;
     return Channels(start, i % kVectors == kVectors - 1 ? outputs : start + kLanes);
@@ -131,14 +132,16 @@ void multiply_columns(const Rows& input, int rows, const Filter& filter, int fir
   for (; row < rows; ++row) multiply_block<1, kVectors>(input, row, filter, first, output);
 }
 
-// A block is what the registers hold. AVX-512 has 32 of them; of 16, whole numbers need one for the products.
+// A block of sums must fit the registers. AVX-512 has 32. The other levels have 16, of which quantised rows
+// need one more for their products.
 template <class Rows>
 void multiply_rows(const Rows& input, int rows, const Filter& filter, float* output) {
-  constexpr bool kRoomy = kLanes == 16, kCramped = !kRoomy && std::is_same_v<Rows, WholeRows>;
-  constexpr int kRowsOfThree = kRoomy ? 6 : kCramped ? 3 : 4;
+  constexpr bool kManyRegisters = kLanes == 16;
+  constexpr bool kFewRegisters = !kManyRegisters && std::is_same_v<Rows, QuantisedRows>;
+  constexpr int kRowsOfThree = kManyRegisters ? 6 : kFewRegisters ? 3 : 4;
   for (int first = 0, vectors; first < filter.outputs; first += vectors * kLanes) {
     const int left = (filter.outputs - first + kLanes - 1) / kLanes;
-    vectors = left <= 3 ? left : left == 4 || kCramped ? 2 : 3;  // a lone vector is slow
+    vectors = left <= 3 ? left : left == 4 || kFewRegisters ? 2 : 3;  // 2 + 2 is faster than 3 + 1
     const auto columns = vectors == 3   ? multiply_columns<kRowsOfThree, 3, Rows>
                          : vectors == 2 ? multiply_columns<6, 2, Rows>
                                         : multiply_columns<8, 1, Rows>;
@@ -148,19 +151,19 @@ void multiply_rows(const Rows& input, int rows, const Filter& filter, float* out
 
 void multiply(const float* input, int rows, const Filter& filter, float* output) {
   if (!filter.pairs.size()) return multiply_rows(FloatRows{input, filter.depth()}, rows, filter, output);
-  Plane<int16_t> whole(filter.depth(), rows);
-  int16_t* __restrict to = whole.data();
-  const size_t count = whole.size();
-  // The bits of floats without a sign sort as their values do, and integers vectorise.
+  Plane<int16_t> quantised(filter.depth(), rows);
+  int16_t* __restrict to = quantised.data();
+  const size_t count = quantised.size();
+  // The largest magnitude is found on the floats' bits, which sort the same way and let the loop vectorise.
   int32_t largest = std::bit_cast<int32_t>(1e-12f);
   for (size_t i = 0; i < count; ++i)
     largest = std::max(largest, std::bit_cast<int32_t>(input[i]) & INT32_MAX);
   const float steps_per_unit = filter.largest_input / std::bit_cast<float>(largest);
   for (size_t i = 0; i < count; ++i) to[i] = nearest_int16(input[i] * steps_per_unit);
-  multiply_rows(WholeRows{to, filter.depth() / 2, 1 / steps_per_unit}, rows, filter, output);
+  multiply_rows(QuantisedRows{to, filter.depth() / 2, 1 / steps_per_unit}, rows, filter, output);
 }
 
-// The rows of the input that one row of the output reads, zero-padded. Keeping only these stays in cache.
+// A ring buffer of the zero-padded input rows that one output row reads. It is small enough to stay in cache.
 class PaddedRows {
  public:
   PaddedRows(const Tensor& input, int size)
@@ -171,7 +174,8 @@ class PaddedRows {
 
   // Fills rows[0:size] with the rows centred on y, which must not decrease between calls.
   void around(int y, const float** rows) {
-    const int pad = size_ / 2, length = input_.width() * input_.channels();
+    const int pad = size_ / 2;
+    const int length = input_.width() * input_.channels();
     for (; next_ <= y + pad; ++next_) {
       float* to = ring_[(next_ + pad) % size_] + pad * input_.channels();
       if (next_ >= input_.height())
@@ -193,14 +197,22 @@ Tensor output_for(const Tensor& input, const Filter& filter) {
   return {(input.height() - 1) / filter.stride + 1, (input.width() - 1) / filter.stride + 1, filter.outputs};
 }
 
-// The cells from (x, y) rightward, as far as the output goes. Taps in the padding are skipped.
+// Computes kCells cells of the output from (x, y) rightward, or as many as are left. Taps in the padding are
+// skipped.
 template <int kSize, int kStride, int kCells>
 [[gnu::flatten]] void filter_cells(const Tensor& input, int x, int y, const Filter& filter, Tensor& output) {
-  const ptrdiff_t channels = filter.outputs, row_length = input.width() * channels;
-  const int left = x * kStride - kSize / 2, top = y * kStride - kSize / 2;
-  const int first_row = std::max(-top, 0), end_row = std::min(input.height() - top, kSize);
-  const int first_column = -left, end_column = input.width() - left, cells = output.width() - x;
-  const float *values = input.data(), *taps = filter.weights.data(), *biases = filter.biases.data();
+  const ptrdiff_t channels = filter.outputs;
+  const ptrdiff_t row_length = input.width() * channels;
+  const int left = x * kStride - kSize / 2;
+  const int top = y * kStride - kSize / 2;
+  const int first_row = std::max(-top, 0);
+  const int end_row = std::min(input.height() - top, kSize);
+  const int first_column = -left;
+  const int end_column = input.width() - left;
+  const int cells = output.width() - x;
+  const float* values = input.data();
+  const float* taps = filter.weights.data();
+  const float* biases = filter.biases.data();
   float* to = output.at(y, x);
   for_channels(channels, [&](const Channels c) {
     Vec sums[kCells];
@@ -252,14 +264,15 @@ Tensor dense(const Tensor& input, const Filter& filter) {
   }
   PaddedRows padded(input, filter.size);
   Plane<float> patches(filter.depth(), output.width());
-  const int run = filter.size * filter.inputs, step = filter.stride * filter.inputs;
+  const int run = filter.size * filter.inputs;
+  const int step = filter.stride * filter.inputs;
   for (int y = 0; y < output.height(); ++y) {
     const float* rows[5];
     padded.around(y * filter.stride, rows);
     for (int ky = 0; ky < filter.size; ++ky) {
       for (int x = 0; x < output.width(); ++x) {
         float* to = patches[x] + ky * run;
-        // The first layer's run gets a copy of known size.
+        // The first layer copies 3 cells of 4 channels. A size known at compile time makes that inline.
         if (run == 12)
           std::memcpy(to, rows[ky] + x * step, 12 * sizeof(float));
         else
@@ -309,21 +322,26 @@ std::vector<float> row_minimum(const Tensor& input) {
 }
 
 Tensor double_size(const Tensor& input) {
-  const int height = input.height(), width = input.width(), channels = input.channels();
+  const int height = input.height();
+  const int width = input.width();
+  const int channels = input.channels();
   Tensor output(2 * height, 2 * width, channels);
   for (int y = 0; y < 2 * height; ++y) {
-    const float *near = input.at(y / 2, 0),
-                *far = input.at(std::clamp(y / 2 + y % 2 * 2 - 1, 0, height - 1), 0);
+    const float* near = input.at(y / 2, 0);
+    const float* far = input.at(std::clamp(y / 2 + y % 2 * 2 - 1, 0, height - 1), 0);
     for_channels(channels, [&](Channels c) {
       const auto column = [&](int x) {
         return 0.75f * c.of(near + x * channels) + 0.25f * c.of(far + x * channels);
       };
-      Vec here = column(0), left = here;
+      Vec here = column(0);
+      Vec left = here;
       float* to = output.at(y, 0);
       for (int x = 0; x < width; ++x, to += 2 * channels) {
         const Vec right = column(std::min(x + 1, width - 1));
-        c.set(to, 0.75f * here + 0.25f * left), c.set(to + channels, 0.75f * here + 0.25f * right);
-        left = here, here = right;
+        c.set(to, 0.75f * here + 0.25f * left);
+        c.set(to + channels, 0.75f * here + 0.25f * right);
+        left = here;
+        here = right;
       }
     });
   }
@@ -334,14 +352,17 @@ Tensor mix(const Tensor& nodes, const Graph& graph, const float* weights) {
   const int channels = nodes.channels();
   Tensor mixed(nodes.height(), nodes.width(), channels);
   for (int c = 0; c < channels; c += 2 * kLanes) {
-    const Channels first(c, channels), second(c + kLanes < channels ? c + kLanes : c, channels);
+    const Channels first(c, channels);
+    const Channels second(c + kLanes < channels ? c + kLanes : c, channels);
     for (int i = 0; i < graph.nodes; ++i) {
       Vec low{}, high{};
       for (int entry = graph.row_start[i]; entry < graph.row_start[i + 1]; ++entry) {
         const float* from = nodes[graph.neighbour[entry]];
-        low += weights[entry] * first.of(from), high += weights[entry] * second.of(from);
+        low += weights[entry] * first.of(from);
+        high += weights[entry] * second.of(from);
       }
-      first.set(mixed[i], low), second.set(mixed[i], high);
+      first.set(mixed[i], low);
+      second.set(mixed[i], high);
     }
   }
   return mixed;

@@ -22,14 +22,21 @@ class Network {
   Network(std::span<const Step> steps, std::span<const float> weights, std::span<const float> biases,
           bool eight_bits);
 
+  // The channels of the first input.
+  int inputs() const { return inputs_; }
+
   // Returns the last value. `graph` and its entry weights are for mix steps.
   Tensor run(Tensor input, Tensor second_input = {}, const Graph& graph = {},
              const float* mixing = nullptr) const;
 
+  // For a list of nodes, edges or pixels. The output has as many rows, and at least 8 channels.
+  Tensor run_rows(Tensor input, const Graph& graph = {}, const float* mixing = nullptr) const;
+
  private:
   std::vector<Step> steps_;
   std::vector<Filter> filters_;
-  std::vector<int> last_use_;
+  std::vector<int> last_use_;  // For each value, the last step that reads it.
+  int inputs_ = 0;
 };
 
 }  // namespace pgm

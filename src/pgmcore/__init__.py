@@ -1,5 +1,6 @@
 """Separate an object from its background."""
 
+from pgmcore import models
 from pgmcore.config import Config
 from pgmcore.inference import infer, infer_batch, superpixels
 from pgmcore.kernels import build_info, gaussian_kl, marginals, pairwise_matrix
@@ -17,6 +18,7 @@ __all__ = [
     "infer",
     "infer_batch",
     "marginals",
+    "models",
     "pairwise_matrix",
     "superpixels",
 ]

@@ -37,7 +37,7 @@ class Config:
     Attributes
     ----------
     potentials : {"learned", "colour"}
-        Where the unary and pairwise probabilities come from: the shipped networks, or Eq. 5-14.
+        Where the unary and pairwise probabilities come from: the model's networks, or Eq. 5-14.
     superpixels : int
         About how many fill the box; the learned potentials take fewer in a thumbnail.
     votes : int
@@ -132,8 +132,14 @@ class Config:
 
 @functools.lru_cache(maxsize=64)
 def core_settings(config: Config) -> _core.Settings:
+    colour = _core.ColourSettings(
+        ring=config.ring,
+        repulsion=config.repulsion,
+        adjacent_bandwidth=config.bandwidth == "adjacent",
+        auto_tune=config.auto_tune,
+        background_start=config.start == "background",
+    )
     return _core.Settings(
-        learned=config.potentials == "learned",
         superpixels=config.superpixels,
         votes=config.votes,
         rounds=config.rounds,
@@ -146,9 +152,5 @@ def core_settings(config: Config) -> _core.Settings:
         multiscale=config.multiscale,
         seed=config.seed,
         neighbours=config.neighbors,
-        ring=config.ring,
-        repulsion=config.repulsion,
-        adjacent_bandwidth=config.bandwidth == "adjacent",
-        auto_tune=config.auto_tune,
-        background_start=config.start == "background",
+        colour=colour if config.potentials == "colour" else None,
     )

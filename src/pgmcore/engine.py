@@ -1,7 +1,7 @@
 """The one way into the core's pipeline."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,36 +9,49 @@ from numpy.typing import NDArray
 from pgmcore import _core
 from pgmcore.config import Config, core_settings
 from pgmcore.inputs.prompts import checked_threads
-from pgmcore.models.weights import shipped_model
+from pgmcore.models import Model, resolve
 from pgmcore.result import Result
 
 _DEFAULT = Config()
 
 
-class Outcome(NamedTuple):
+class Cut(NamedTuple):
+    """All that the core made of one request."""
+
     result: Result
     mixtures: tuple[NDArray[np.float32], NDArray[np.float32]]  # background, foreground; in Lab
-    memory: _core.Memory
+    cache: _core.Cache  # for the next request on the same image
+    taps: dict[str, Any]  # what passed between the stages, if asked for; see docs/architecture.md
 
 
 class Engine:
-    """Checked settings, ready to run requests."""
+    """Checked settings and a model, ready to run requests."""
 
     def __init__(
-        self, config: Config | None, threads: int | None, device: str, model: _core.Model | None = None
+        self, config: Config | None, threads: int | None, device: str, model: str | Model = "fast"
     ) -> None:
         if config is not None and not isinstance(config, Config):
             raise TypeError(f"config must be a pgmcore.Config, got {type(config).__name__}")
         if str(device) not in ("cpu", "cuda"):
             raise ValueError(f'device must be "cpu" or "cuda", got {device!r}')
         self.settings = core_settings(config or _DEFAULT)
-        self.model = model or shipped_model()
+        self.model = resolve(model)
         self.threads = checked_threads(threads)
         self.cuda = str(device) == "cuda"
 
-    def run(self, requests: Sequence[_core.Request], threads: int | None = None) -> list[Outcome]:
-        cuts = _core.segment(requests, self.settings, self.model, self.cuda, threads or self.threads)
+    def run(
+        self, requests: Sequence[_core.Request], threads: int | None = None, *, taps: bool = False
+    ) -> list[Cut]:
+        """Advance the requests in step, so that a GPU or a predictor in Python gets them as one batch."""
+        cuts = _core.segment(
+            requests, self.settings, self.model.core, self.cuda, threads or self.threads, taps
+        )
         return [
-            Outcome(Result(score, frozenset(flags), window, shape, *planes, self.threads), mixtures, memory)
-            for score, flags, window, shape, planes, mixtures, memory in cuts
+            Cut(
+                Result(score, frozenset(flags), window, shape, *planes, self.threads, self.model),
+                mixtures,
+                cache,
+                tapped,
+            )
+            for score, flags, window, shape, planes, mixtures, cache, tapped in cuts
         ]

@@ -13,6 +13,7 @@ from pgmcore import _core
 from pgmcore.config import Config
 from pgmcore.engine import Engine
 from pgmcore.inputs.prompts import BoxLike, ImageLike, load_pixels, make_request
+from pgmcore.models import Model
 from pgmcore.result import Result
 
 _GRAPHS_PER_LAUNCH = 128
@@ -25,6 +26,7 @@ def infer(
     foreground: ArrayLike | None = None,
     background: ArrayLike | None = None,
     prior: ArrayLike | None = None,
+    model: str | Model = "fast",
     config: Config | None = None,
     threads: int | None = None,
     device: str = "cpu",
@@ -42,6 +44,8 @@ def infer(
         Strokes or clicks. Each marked pixel keeps its label, even outside the box; none may have both.
     prior : 2-D array, optional
         Foreground probabilities from 0 to 1, of any size; they are stretched over the image.
+    model : str or pgmcore.models.Model
+        The name of a shipped model, or a model of your own.
     config : Config, optional
     threads : int, optional
         All cores by default. The result does not depend on it.
@@ -55,7 +59,7 @@ def infer(
     >>> result.mask.shape
     (400, 600)
     """
-    engine = Engine(config, threads, device)
+    engine = Engine(config, threads, device, model)
     return engine.run([make_request(*load_pixels(image), box, foreground, background, prior)])[0].result
 
 
@@ -82,6 +86,7 @@ def infer_batch(  # type: ignore[misc]
     foreground: Iterable[ArrayLike | None] | None = None,
     background: Iterable[ArrayLike | None] | None = None,
     prior: Iterable[ArrayLike | None] | None = None,
+    model: str | Model = "fast",
     config: Config | None = None,
     threads: int | None = None,
     device: str = "cpu",
@@ -98,7 +103,7 @@ def infer_batch(  # type: ignore[misc]
         raise ValueError(f'errors must be "raise" or "return", got {errors!r}')
     if isinstance(images, str):
         raise TypeError("images must be a sequence of images, got one path")
-    engine = Engine(config, threads, device)
+    engine = Engine(config, threads, device, model)
     sources = list(images)
     count = len(sources)
     columns: list[list[Any]] = []
@@ -139,8 +144,8 @@ def infer_batch(  # type: ignore[misc]
     step = _GRAPHS_PER_LAUNCH if engine.cuda else max(count, 1)
     for first in range(0, count, step):
         items = list(thread_map(advance, range(first, min(first + step, count)), engine.threads))
-        outcomes = iter(engine.run([item for item in items if isinstance(item, _core.Request)]))
-        results += [next(outcomes).result if isinstance(item, _core.Request) else item for item in items]
+        cuts = iter(engine.run([item for item in items if isinstance(item, _core.Request)]))
+        results += [next(cuts).result if isinstance(item, _core.Request) else item for item in items]
     return results
 
 

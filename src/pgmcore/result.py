@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pgmcore import _core
 from pgmcore.inputs.prompts import Box
-from pgmcore.models.weights import shipped_model
+from pgmcore.models import Model
 
 
 def _probability_of_byte() -> NDArray[np.float32]:
@@ -46,6 +46,7 @@ class Result:
     _colours: tuple[NDArray[np.uint8], ...] = field(repr=False)
     _opacity: NDArray[np.uint8] | None = field(repr=False)
     _threads: int = field(repr=False)
+    _model: Model = field(repr=False)
     _made: dict[str, NDArray[Any]] = field(repr=False, default_factory=dict)
 
     @property
@@ -91,7 +92,7 @@ class Result:
     def _matte(self) -> NDArray[np.uint8]:
         if "matte" not in self._made:
             self._made["matte"] = _core.estimate_alpha(
-                self._colours, self._logits, shipped_model(), self._threads
+                self._colours, self._logits, self._model.core, self._threads
             )
         return self._made["matte"]
 

@@ -7,6 +7,7 @@ from pgmcore import _core
 from pgmcore.config import Config
 from pgmcore.engine import Engine
 from pgmcore.inputs.prompts import Box, BoxLike, ImageLike, Stroke, checked_box, checked_stroke, load_pixels
+from pgmcore.models import Model
 from pgmcore.result import Result
 
 
@@ -14,23 +15,24 @@ class Session:
     """Keeps a copy of an image, and the superpixel graph for as long as the box stands.
 
     The result depends only on the prompts in force, so replaying them gives the same mask. With no prompt
-    it is the photo's main object. `image`, `config`, `threads` and `device` are as for `infer`.
+    it is the photo's main object. `image`, `model`, `config`, `threads` and `device` are as for `infer`.
     """
 
     def __init__(
         self,
         image: ImageLike,
         *,
+        model: str | Model = "fast",
         config: Config | None = None,
         threads: int | None = None,
         device: str = "cpu",
     ) -> None:
-        self._engine = Engine(config, threads, device)
+        self._engine = Engine(config, threads, device, model)
         pixels, self._white = load_pixels(image)
         self._pixels = pixels.copy()
         self._done: list[Box | Stroke | None] = []
         self._undone: list[Box | Stroke | None] = []
-        self._memory: _core.Memory | None = None
+        self._cache: _core.Cache | None = None
         self._result: Result | None = None
         self._repaint()
 
@@ -71,9 +73,10 @@ class Session:
             box = next((edit for edit in reversed(self._done) if not isinstance(edit, Stroke)), None)
             marks = None if self._marked_area is None else self._marks
             request = _core.Request(
-                self._pixels, self._white, box, marks, self._marked_area, memory=self._memory
+                self._pixels, self._white, box, marks, self._marked_area, cache=self._cache
             )
-            self._result, _, self._memory = self._engine.run([request])[0]
+            cut = self._engine.run([request])[0]
+            self._result, self._cache = cut.result, cut.cache
         return self._result
 
     def _do(self, edit: Box | Stroke | None) -> None:

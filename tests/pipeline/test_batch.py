@@ -21,11 +21,9 @@ def test_a_batch_is_its_single_calls_in_order(threads):
 
 @pytest.mark.parametrize("config", [Config(), Config.paper(votes=2)])
 def test_graphs_solved_in_step_as_for_a_gpu_give_the_same_results(config):
-    outcomes = Engine(config, 2, "cpu").run([make_request(PHOTO, 255, box) for box in BOXES])
-    for outcome, box in zip(outcomes, BOXES, strict=True):
-        np.testing.assert_array_equal(
-            outcome.result.probability, infer(PHOTO, box, config=config).probability
-        )
+    cuts = Engine(config, 2, "cpu").run([make_request(PHOTO, 255, box) for box in BOXES])
+    for cut, box in zip(cuts, BOXES, strict=True):
+        np.testing.assert_array_equal(cut.result.probability, infer(PHOTO, box, config=config).probability)
 
 
 def test_a_bad_item_is_raised_with_its_index_or_returned_in_its_place(tmp_path):

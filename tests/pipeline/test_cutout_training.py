@@ -19,18 +19,18 @@ def test_exported_networks_and_the_unrolled_solver_match_the_core():
     image, box = skimage.data.coffee(), (70, 10, 488, 395)
     inputs = [
         torch.from_numpy(array)[None].permute(0, 3, 1, 2)
-        for array in _core.network_inputs(image, box, 192)[:2]
+        for array in _core.network_inputs(_core.Request(image, 255, box), 192)[:2]
     ]
     marks = np.zeros(image.shape[:2], np.int8)
     marks[100, 200:300], marks[300, 100:200] = 1, -1
-    stages = Core(networks).trace(image, box, marks=marks)
+    taps = Core(networks).taps(image, box, marks=marks)
     with torch.no_grad():
         features = networks["image"](*inputs)[0].permute(1, 2, 0).numpy()
-        graph = graph_networks.graph_of(stages, np.zeros(image.shape[:2], np.uint8))
+        graph = graph_networks.graph_of(taps, np.zeros(image.shape[:2], np.uint8))
         _, probability = graph_networks.Potentials(networks["pairwise"], networks["unary"])(graph)
     # The image network is stored in 8 bits and the others in 16.
-    assert abs(stages["image_features"] - features).mean() < 0.03 * features.std()
-    np.testing.assert_allclose(stages["probability"], probability, atol=5e-3)
+    assert abs(taps["prediction"] - features).mean() < 0.03 * features.std()
+    np.testing.assert_allclose(taps["probability"], probability, atol=5e-3)
 
 
 def test_the_later_stages_learn_and_resume(tmp_path, capsys):

@@ -155,7 +155,7 @@ def test_a_stroke_reuses_the_scene_and_the_session_keeps_its_own_image():
     session.add_stroke((120, 90), foreground=False)
     assert not session.result.mask[90, 120]
     ran = {stage for stage, seconds in _core.take_stage_seconds().items() if seconds}
-    assert "solver" in ran and not ran & {"pixels", "image network", "superpixels", "gaussians"}
+    assert "solver" in ran and not ran & {"pixels", "predictor", "superpixels", "gaussians"}
 
 
 @pytest.mark.parametrize(

@@ -11,21 +11,18 @@ from scipy import sparse
 
 import pgmcore
 from pgmcore import Config, _core
-from pgmcore.config import core_settings
 from pgmcore.engine import Engine
-from pgmcore.models.weights import SHIPPED, model_from, shipped_model
+from pgmcore.models import Model, load
 from reference import pipeline as reference
 from reference.gaussian_kl import gaussian_kl
 
 PHOTO, BOX = skimage.data.coffee(), (71, 10, 488, 395)
 SMALL, SMALL_BOX = PHOTO[::5, ::5], (14, 2, 98, 79)
-WEIGHTS = dict(np.load(SHIPPED))
+WEIGHTS = load("fast").weights
 
 
-def trace(image, box, config=None):
-    return _core.trace(
-        _core.Request(image, 255, box), box, core_settings(config or Config()), shipped_model()
-    )
+def tapped(image, box, config=None, marks=None):
+    return Engine(config, 1, "cpu").run([_core.Request(image, 255, box, marks)], taps=True)[0].taps
 
 
 def test_lab_matches_scikit_image(simd_level):
@@ -37,7 +34,7 @@ def test_lab_matches_scikit_image(simd_level):
 
 
 def test_each_pyramid_level_is_the_rounded_mean_of_the_last(simd_level):
-    stages = trace(np.tile(PHOTO, (2, 2, 1))[:777, :1001], (30, 30, 990, 760))
+    stages = tapped(np.tile(PHOTO, (2, 2, 1))[:777, :1001], (30, 30, 990, 760))
     assert len(stages["levels"]) == 3
     np.testing.assert_array_equal(
         stages["levels"][0], np.tile(PHOTO, (2, 2, 1))[:777, :1001].transpose(2, 0, 1)
@@ -46,28 +43,28 @@ def test_each_pyramid_level_is_the_rounded_mean_of_the_last(simd_level):
         np.testing.assert_array_equal(coarse, np.floor(reference.halve(fine) + 0.5))
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (7, 9), (33, 250), (230, 241), (1, 1800), (1800, 2)])
+@pytest.mark.parametrize("shape", [(1, 1), (7, 9), (33, 250), (230, 241), (1, 1800), (1000, 2)])
 def test_the_grid_is_a_tent_filtered_copy_of_the_window(simd_level, shape):
     image = np.resize(PHOTO, (*shape, 3))
-    colours = _core.network_inputs(image, (0, 0, *shape[::-1]), 192)[0]
+    colours = _core.network_inputs(_core.Request(image, 255), 192)[0]
     rows, columns = (reference.tent_matrix(size, size, 192) for size in shape)
     expected = rows @ image.transpose(2, 0, 1) @ columns.T / 255
     expected = (expected.transpose(1, 2, 0) - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     np.testing.assert_allclose(colours[..., :3], expected, atol=1e-5)
 
 
-def test_gradient_gaussians_and_contacts(simd_level):
-    stages = trace(SMALL, SMALL_BOX, Config.paper(votes=1))
+def test_gradient_gaussians_and_edges(simd_level):
+    stages = tapped(SMALL, SMALL_BOX, Config.paper(votes=1))
     # The core truncates to whole levels.
     assert abs(reference.gradient(stages["lab"]) - 0.499 - stages["gradient"]).max() < 0.502
     means, covariances = reference.gaussians(stages["lab"], stages["labels"])
     np.testing.assert_allclose(stages["gaussians"][:, :3], means, atol=1e-4)
     np.testing.assert_allclose(stages["gaussians"][:, 3:], covariances.reshape(-1, 9), rtol=1e-4, atol=1e-3)
-    assert sorted(map(tuple, stages["contacts"])) == sorted(reference.contacts(stages["labels"]))
+    assert sorted(map(tuple, stages["edges"])) == sorted(reference.edges(stages["labels"]))
 
 
 def test_superpixels_are_the_watershed_of_their_seeds(simd_level):
-    stages = trace(SMALL, (0, 0, 120, 80), Config.paper(votes=1))
+    stages = tapped(SMALL, (0, 0, 120, 80), Config.paper(votes=1))
     expected = reference.flood(stages["gradient"], [(y, x) for x, y in stages["seeds"]])
     np.testing.assert_array_equal(stages["labels"], expected)
     np.testing.assert_array_equal(pgmcore.superpixels(SMALL, 300), expected)
@@ -79,7 +76,7 @@ def test_a_node_is_clamped_to_the_one_label_that_marks_it(image, box, share):
     marks = np.random.default_rng(0).choice(
         np.int8([-1, 0, 1]), image.shape[:2], p=[0.003, 0.997 - share, share]
     )
-    stages = _core.trace(_core.Request(image, 255, box, marks), box, core_settings(Config()), shipped_model())
+    stages = tapped(image, box, marks=marks)
     x0, y0, x1, y1 = stages["window"]
     rows, columns = (reference.cells_of_pixels(pixels, 192) for pixels in (y1 - y0, x1 - x0))
     front, back = (
@@ -91,11 +88,11 @@ def test_a_node_is_clamped_to_the_one_label_that_marks_it(image, box, share):
 
 
 def test_no_superpixel_crosses_the_box():
-    stages = trace(SMALL, SMALL_BOX, Config.paper(votes=1))
+    stages = tapped(SMALL, SMALL_BOX, Config.paper(votes=1))
     left, top = stages["window"][:2]
     inside = np.zeros(stages["labels"].shape, bool)
     inside[SMALL_BOX[1] - top : SMALL_BOX[3] - top, SMALL_BOX[0] - left : SMALL_BOX[2] - left] = True
-    assert stages["window"] == (4, 0, 108, 80)
+    assert tuple(stages["window"]) == (4, 0, 108, 80)
     np.testing.assert_array_equal(stages["labels"] < stages["inside"], inside)
 
 
@@ -117,7 +114,10 @@ def test_the_seed_changes_the_partition():
 def test_colour_unary_terms_follow_the_equations(simd_level, rounds):
     config = Config.paper(votes=1, rounds=rounds)
     request = _core.Request(SMALL, 255, SMALL_BOX)
-    stages, before = trace(SMALL, SMALL_BOX, config), trace(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1))
+    stages, before = (
+        tapped(SMALL, SMALL_BOX, config),
+        tapped(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1)),
+    )
     means, covariances = reference.gaussians(stages["lab"], stages["labels"])
     mixtures = Engine(config, 1, "cpu").run([request])[0].mixtures
     back, front = (reference.mixture_divergence(means, covariances, mixture) for mixture in mixtures)
@@ -141,8 +141,8 @@ def ends_of_entries(stages):
 
 @pytest.mark.parametrize("rounds", [1, 2])
 def test_pairwise_bandwidths_follow_the_equations(rounds):
-    stages = trace(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=rounds))
-    labels = (trace(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1))["probability"] > 0.5).astype(int)
+    stages = tapped(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=rounds))
+    labels = (tapped(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1))["probability"] > 0.5).astype(int)
     divergence = gaussian_kl(*reference.gaussians(stages["lab"], stages["labels"]) * 2, symmetric="min")
     kinds, ends = labels[:, None] + labels, ends_of_entries(stages)
     telling = (stages["same"] > 0.01) & (stages["same"] < 0.49)
@@ -156,8 +156,8 @@ def test_pairwise_bandwidths_follow_the_equations(rounds):
 
 
 def test_coarse_marginals_weight_the_pairs():
-    stages = trace(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1, multiscale=True))
-    coarse = trace(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1, superpixels=75, seed=1))
+    stages = tapped(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1, multiscale=True))
+    coarse = tapped(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1, superpixels=75, seed=1))
     labels = stages["labels"].ravel()
     marginals = np.bincount(labels, coarse["probability"][coarse["labels"]].ravel()) / np.bincount(labels)
     here, there = (marginals.clip(0.1, 0.9)[end] for end in ends_of_entries(stages))
@@ -167,7 +167,7 @@ def test_coarse_marginals_weight_the_pairs():
 
 def test_the_background_alone_can_start():
     config = Config.paper(votes=1, rounds=1, start="background")
-    stages = trace(SMALL, SMALL_BOX, config)
+    stages = tapped(SMALL, SMALL_BOX, config)
     back, front = Engine(config, 1, "cpu").run([_core.Request(SMALL, 255, SMALL_BOX)])[0].mixtures
     divergence = reference.mixture_divergence(*reference.gaussians(stages["lab"], stages["labels"]), back)
     bandwidth = np.quantile(divergence[stages["inside"] :], 0.5, method="higher")
@@ -177,7 +177,7 @@ def test_the_background_alone_can_start():
 
 def test_mixtures_hold_the_moments_of_their_pixels(simd_level):
     config = Config.paper(votes=1, rounds=2)
-    stages = trace(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1))
+    stages = tapped(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1))
     mixtures = Engine(config, 1, "cpu").run([_core.Request(SMALL, 255, SMALL_BOX)])[0].mixtures
     for label, mixture in enumerate(mixtures):
         colours = stages["lab"][:, (stages["probability"] > 0.5)[stages["labels"]] == label].astype(float)
@@ -190,15 +190,17 @@ def test_mixtures_hold_the_moments_of_their_pixels(simd_level):
 
 
 def test_the_networks_match_their_twins(simd_level):
-    stages = trace(PHOTO, BOX)
-    image = reference.network(WEIGHTS, "image", *_core.network_inputs(PHOTO, BOX, 192)[:2])
+    stages = tapped(PHOTO, BOX)
+    image = reference.network(
+        WEIGHTS, "image", *_core.network_inputs(_core.Request(PHOTO, 255, BOX), 192)[:2]
+    )
     # Some 60 layers, each with its inputs rounded to 2**-16 of their largest.
-    np.testing.assert_allclose(stages["image_features"], image, atol=1e-2)
-    assert abs(stages["image_features"] - image).mean() < 5e-4
-    weights = reference.network(WEIGHTS, "pairwise", stages["contact_features"])[:, 0, 1] ** 2
-    upper = sparse.csr_array((weights, stages["contacts"].T), shape=(len(stages["unary"]),) * 2)
+    np.testing.assert_allclose(stages["prediction"], image, atol=1e-2)
+    assert abs(stages["prediction"] - image).mean() < 5e-4
+    weights = reference.network(WEIGHTS, "pairwise", stages["edge_features"][:, None])[:, 0, 1] ** 2
+    upper = sparse.csr_array((weights, stages["edges"].T), shape=(len(stages["unary"]),) * 2)
     mixing = (upper + upper.T) / ((upper + upper.T).sum(1) + 0.1)[:, None]
-    logits = reference.network(WEIGHTS, "unary", stages["node_features"], mixing=mixing)[:, 0, 0]
+    logits = reference.network(WEIGHTS, "unary", stages["node_features"][:, None], mixing=mixing)[:, 0, 0]
     np.testing.assert_allclose(stages["unary"], 1 / (1 + np.exp(-logits)), atol=1e-5)
 
 
@@ -217,6 +219,20 @@ def test_edge_features(simd_level, shape, name, band):
     # Where one label is all but absent, its mean colour is a ratio of float32 differences.
     np.testing.assert_allclose(features, expected.reshape(-1, 16)[positions], atol=2e-2)
     assert abs(features - expected.reshape(-1, 16)[positions]).sum() <= 1e-4 * features.size
+
+
+def test_the_taps_hold_the_logits_that_enter_each_edge_level():
+    taps = tapped(np.tile(PHOTO, (2, 2, 1)), (30, 30, 990, 760))
+    logits, colours = taps["level_logits"][0].copy(), taps["levels"][-1]
+    positions, features = _core.band_features(list(colours), logits, taps["detail"], "coarse_edge")
+    change = _core.LOGIT_SCALE * reference.network(WEIGHTS, "coarse_edge", features[:, None])[:, 0, 0]
+    logits.flat[positions] = (logits.flat[positions] + change).round().clip(-126, 126)
+    expected = _core.double_logits(reference.calm(logits).astype(np.int8), *taps["levels"][-2].shape[:0:-1])
+    assert [each.shape for each in taps["level_logits"]] == [
+        level.shape[1:] for level in taps["levels"][::-1]
+    ]
+    # Float32 and float64 round a few logits differently.
+    assert (taps["level_logits"][1] != expected).mean() < 1e-4
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 2), (5, 64), (40, 131)])
@@ -255,7 +271,7 @@ def test_a_damaged_network_is_refused_or_runs(name, row, column, value):
     steps = WEIGHTS[f"{name}.steps"].copy()
     steps[row % len(steps), column] = value
     try:
-        engine = Engine(None, 1, "cpu", model_from({**WEIGHTS, f"{name}.steps": steps}))
+        engine = Engine(None, 1, "cpu", Model({**WEIGHTS, f"{name}.steps": steps}))
         assert engine.run([_core.Request(SMALL, 255, SMALL_BOX)])[0].result.mask.shape == SMALL.shape[:2]
     except ValueError as error:
         assert "network" in str(error)
@@ -263,4 +279,4 @@ def test_a_damaged_network_is_refused_or_runs(name, row, column, value):
 
 def test_weights_of_another_format_are_refused():
     with pytest.raises(ValueError, match="format 2"):
-        model_from({**WEIGHTS, "format_version": np.array(2)})
+        Model({**WEIGHTS, "format_version": np.array(2)})

@@ -47,7 +47,7 @@ def gaussians(lab, labels):
     )
 
 
-def contacts(labels):
+def edges(labels):
     pairs = [(labels[:, 1:], labels[:, :-1]), (labels[1:], labels[:-1])]
     return {(min(a, b), max(a, b)) for x, y in pairs for a, b in zip(x.flat, y.flat, strict=True) if a != b}
 

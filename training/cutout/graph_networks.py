@@ -16,7 +16,6 @@ from pgmcore import Config
 from .composites import composite_case, twins
 from .data import Array, Box, Photo, add_neighbour, box_around, mask_on_grid, random_case, unfamiliar
 from .fitting import fit
-from .image_network import SIDE
 from .networks import Core, UnaryNetwork
 from .prompts import corrections, rough_prior, scribbles
 
@@ -26,11 +25,11 @@ BATCH, NEW_PER_STEP = 6, 3
 
 class Graph(NamedTuple):
     nodes: Tensor
-    contacts: Tensor
+    edges: Tensor
     # The directed edges, ordered by target.
     sources: Tensor
     targets: Tensor
-    contact_of: Tensor
+    edge_of: Tensor
     clamp: Tensor
     truth: Tensor  # the object's share of each node
     area: Tensor
@@ -53,7 +52,7 @@ def harder(photo: Photo, box: Box, photos: list[Photo], prompt: str, rng: Genera
 def prompted_case(
     core: Core, photos: list[Photo], prompt: str, rng: Generator, vary: bool
 ) -> tuple[Photo, Box, dict[str, Any]]:
-    """Return a photo, the box of its frame, and the keywords of `Core.trace` for that kind of prompt."""
+    """Return a photo, the box of its frame, and the keywords of `Core.taps` for that kind of prompt."""
     kind = {
         "overview": "whole",
         "close-up": str(rng.choice(["loose", "sloppy"], p=[0.85, 0.15])),
@@ -74,31 +73,31 @@ def prompted_case(
 
 def random_graph(core: Core, photos: list[Photo], prompt: str, rng: Generator, vary: bool) -> Graph:
     photo, box, options = prompted_case(core, photos, prompt, rng, vary)
-    return graph_of(core.trace(photo.image, box, **options), photo.mask)
+    return graph_of(core.taps(photo.image, box, **options), photo.mask)
 
 
-def graph_of(stages: dict[str, Any], mask: Array) -> Graph:
-    labels, ends = stages["labels"].ravel(), stages["contacts"].astype(np.int64)
+def graph_of(taps: dict[str, Any], mask: Array) -> Graph:
+    labels, ends = taps["labels"].ravel(), taps["edges"].astype(np.int64)
     area = np.bincount(labels)
-    truth = np.bincount(labels, mask_on_grid(mask, stages["window"], SIDE).ravel()) / area
+    truth = np.bincount(labels, mask_on_grid(mask, taps["window"], len(taps["labels"])).ravel()) / area
     order = np.argsort(ends.ravel().astype(np.int16), kind="stable")
-    arrays = [stages["node_features"][:, 0], stages["contact_features"][:, 0]]
-    arrays += [ends.ravel()[order ^ 1], ends.ravel()[order], order // 2, stages["clamp"]]
+    arrays = [taps["node_features"], taps["edge_features"]]
+    arrays += [ends.ravel()[order ^ 1], ends.ravel()[order], order // 2, taps["clamp"]]
     return Graph(*map(torch.from_numpy, [*arrays, truth.astype(np.float32), area.astype(np.float32)]))
 
 
 def joined(graphs: list[Graph]) -> Graph:
-    nodes = contacts = 0
+    nodes = edges = 0
     shifted = []
     for graph in graphs:
         shifted.append(
             graph._replace(
                 sources=graph.sources + nodes,
                 targets=graph.targets + nodes,
-                contact_of=graph.contact_of + contacts,
+                edge_of=graph.edge_of + edges,
             )
         )
-        nodes, contacts = nodes + len(graph.nodes), contacts + len(graph.contacts)
+        nodes, edges = nodes + len(graph.nodes), edges + len(graph.edges)
     return Graph(*map(torch.cat, zip(*shifted, strict=True)))
 
 
@@ -116,7 +115,7 @@ class Potentials(nn.Module):
             return torch.zeros(len(graph.nodes)).scatter_add(0, graph.targets, values)
 
         same, mixing = (
-            root.square().gather(0, graph.contact_of) for root in self.pairwise(graph.contacts).unbind(1)
+            root.square().gather(0, graph.edge_of) for root in self.pairwise(graph.edges).unbind(1)
         )
         self.unary.mix.connect(
             graph.sources, graph.targets, mixing / (per_node(mixing) + 0.1).gather(0, graph.targets)

@@ -17,6 +17,7 @@ from .fitting import fit, mask_loss
 from .layers import Bottleneck, Conv, Double
 
 SIDE = 192
+EMBEDDING = 15
 BATCH = 16
 PRETRAINED = "mobilenetv3_small_100.lamb_in1k"
 
@@ -62,7 +63,9 @@ class ImageNetwork(nn.Module):
         )
         self.skip4 = Conv(16, 16)
         self.from4 = nn.Sequential(
-            Bottleneck(16, 32, 16, 3, 1, "relu"), Conv(16, 16, "relu"), Conv(16, 16, normalise=False)
+            Bottleneck(16, 32, 16, 3, 1, "relu"),
+            Conv(16, 16, "relu"),
+            Conv(16, 1 + EMBEDDING, normalise=False),
         )
 
     def forward(self, colours: Tensor, place: Tensor) -> Tensor:
@@ -83,7 +86,7 @@ class ImageNetwork(nn.Module):
 def batch_of(cases: list[tuple[Photo, Box]], side: int) -> tuple[Tensor, Tensor, Tensor]:
     rows = []
     for photo, box in cases:
-        colours, place, window = _core.network_inputs(photo.image, box, side)
+        colours, place, window = _core.network_inputs(_core.Request(photo.image, 255, box), side)
         rows.append((colours, place, mask_on_grid(photo.mask, window, side // 2)[..., None]))
     colours_, place_, truth = (
         torch.from_numpy(np.stack(column)).permute(0, 3, 1, 2) for column in zip(*rows, strict=True)

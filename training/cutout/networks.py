@@ -7,22 +7,20 @@ from torch import Tensor, nn
 
 from pgmcore import Result, _core
 from pgmcore.engine import Engine
-from pgmcore.models.weights import model_from
+from pgmcore.models import Model
 
 from .data import Array, Box
 from .export import export
-from .image_network import ImageNetwork
+from .image_network import EMBEDDING, SIDE, ImageNetwork
 from .layers import Dense, Mix
-
-NODE_FEATURES, CONTACT_FEATURES, EDGE_FEATURES, SCORE_FEATURES = 40, 8, 16, 13
 
 
 class UnaryNetwork(nn.Module):
     """Three rounds in which each superpixel hears from its neighbours."""
 
-    def __init__(self, width: int = 32, message: int = 16) -> None:
+    def __init__(self, embedding: int = EMBEDDING, width: int = 32, message: int = 16) -> None:
         super().__init__()
-        self.first = Dense(NODE_FEATURES, width, "relu")
+        self.first = Dense(1 + embedding + _core.NODE_FEATURES, width, "relu")
         self.mix = Mix()
         self.tell = nn.ModuleList(Dense(width, message, "relu") for _ in range(3))
         self.hear = nn.ModuleList(Dense(message, width) for _ in range(3))
@@ -47,13 +45,13 @@ def perceptron(*widths: int) -> nn.Module:
 def untrained() -> dict[str, nn.Module]:
     return {
         "image": ImageNetwork().eval(),
-        "pairwise": perceptron(CONTACT_FEATURES, 16, 2),
+        "pairwise": perceptron(_core.EDGE_FEATURES, 16, 2),
         "unary": UnaryNetwork(),
-        "coarse_edge": perceptron(EDGE_FEATURES, 24, 1),
-        "fine_edge": perceptron(EDGE_FEATURES, 16, 1),
-        "first_matte": perceptron(EDGE_FEATURES, 32, 24, 1),
-        "second_matte": perceptron(EDGE_FEATURES, 32, 24, 1),
-        "score": perceptron(SCORE_FEATURES, 1),
+        "coarse_edge": perceptron(_core.BAND_FEATURES, 24, 1),
+        "fine_edge": perceptron(_core.BAND_FEATURES, 16, 1),
+        "first_matte": perceptron(_core.BAND_FEATURES, 32, 24, 1),
+        "second_matte": perceptron(_core.BAND_FEATURES, 32, 24, 1),
+        "score": perceptron(_core.SCORE_FEATURES, 1),
     }
 
 
@@ -61,12 +59,12 @@ class Core:
     """The engine with the networks as they stand, so that training sees the very features that users get."""
 
     def __init__(self, networks: dict[str, nn.Module]) -> None:
-        self.engine = Engine(None, 1, "cpu", model_from(export(networks)))
+        self.engine = Engine(None, 1, "cpu", Model(export(networks), None, SIDE, EMBEDDING))
 
     def cut(self, image: Array, box: Box) -> Result:
         return self.engine.run([_core.Request(image, 255, box)])[0].result
 
-    def trace(
+    def taps(
         self,
         image: Array,
         box: Box,
@@ -76,5 +74,5 @@ class Core:
         prior: Array | None = None,
     ) -> dict[str, Any]:
         """Each stage's output in the frame around `box`, which is part of the prompt only if `boxed`."""
-        request = _core.Request(image, 255, box if boxed else None, marks, prior=prior)
-        return _core.trace(request, box, self.engine.settings, self.engine.model)
+        request = _core.Request(image, 255, box if boxed else None, marks, prior=prior, frame_box=box)
+        return self.engine.run([request], taps=True)[0].taps

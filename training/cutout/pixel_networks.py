@@ -43,20 +43,7 @@ def truth_at_level(mask: Array, level: int) -> Array:
     return cv2.resize(padded, None, fx=0.5**level, fy=0.5**level, interpolation=cv2.INTER_AREA)
 
 
-def refined(name: str, network: nn.Module, colours: Array, logits: Array, detail: Array | None) -> Array:
-    positions, features = _core.band_features(list(colours), logits, detail, name)
-    with torch.no_grad():
-        change = _core.LOGIT_SCALE * network(torch.from_numpy(features))[:, 0].numpy()
-    result = logits.copy()
-    result.flat[positions] = (
-        (logits.flat[positions] + change).round().clip(1 - _core.CERTAIN, _core.CERTAIN - 1)
-    )
-    return result
-
-
-def edge_rows(
-    name: str, core: Core, networks: dict[str, nn.Module], photos: list[Photo], rng: Generator
-) -> Rows:
+def edge_rows(name: str, core: Core, photos: list[Photo], rng: Generator) -> Rows:
     """Pixels along the pipeline's own edge, at the smallest pyramid level or at a finer one."""
     fine = name == "fine_edge"
     while True:
@@ -71,23 +58,19 @@ def edge_rows(
             continue
         photo, box = unfamiliar(photo, box_around(photo.mask, str(rng.choice(["padded", "loose"])), rng), rng)
         prior = rough_prior(photo.mask, box, rng) if rng.random() < 0.35 else None
-        stages = core.trace(photo.image, box, prior=prior)
-        levels, logits, detail = stages["levels"], stages["coarse"], stages["detail"]
-        if len(levels) > fine:
+        taps = core.taps(photo.image, box, prior=prior)
+        if len(taps["levels"]) > fine:
             break
-    level = len(levels) - 1
-    for _ in range(rng.integers(1, len(levels)) if fine else 0):
-        if detail is not None:
-            logits = refined("coarse_edge", networks["coarse_edge"], levels[level], logits, detail)
-        level, detail = level - 1, None
-        logits = _core.double_logits(logits, levels[level].shape[2], levels[level].shape[1])
-    x0, y0, x1, y1 = stages["window"]
-    return some_rows(
-        name, levels[level], logits, detail, truth_at_level(photo.mask[y0:y1, x0:x1], level), rng
-    )
+    smallest = len(taps["levels"]) - 1
+    climbed = int(rng.integers(1, smallest + 1)) if fine else 0
+    level = smallest - climbed
+    x0, y0, x1, y1 = taps["window"]
+    truth = truth_at_level(photo.mask[y0:y1, x0:x1], level)
+    detail = None if fine else taps["detail"]
+    return some_rows(name, taps["levels"][level], taps["level_logits"][climbed], detail, truth, rng)
 
 
-def matte_rows(name: str, networks: dict[str, nn.Module], photos: list[Photo], rng: Generator) -> Rows:
+def matte_rows(name: str, core: Core, photos: list[Photo], rng: Generator) -> Rows:
     """Pixels along a composite's edge, given a mask that misses it by up to a pixel or two."""
     softness = rng.choice([0, 1, 1, 1]) * rng.uniform(0.3, 4.5)
     photo = composite(photos, softness, rng)
@@ -98,7 +81,7 @@ def matte_rows(name: str, networks: dict[str, nn.Module], photos: list[Photo], r
         ((2 * seen - 1) * OPAQUE * _core.LOGIT_SCALE).astype(np.int8),
     )
     if name == "second_matte":
-        cover = refined("first_matte", networks["first_matte"], colours, cover, None)
+        cover = _core.first_matte_pass(list(colours), cover, core.engine.model.core)
     return some_rows(name, colours, cover, None, photo.mask, rng)
 
 
@@ -134,9 +117,7 @@ def train(
         # Polygons are too rough to teach pixels.
         traced = [photo for photo in photos if photo.salient]
         rows = [
-            matte_rows(name, networks, traced, rng)
-            if is_matte
-            else edge_rows(name, core, networks, traced, rng)
+            matte_rows(name, core, traced, rng) if is_matte else edge_rows(name, core, traced, rng)
             for _ in range(count)
         ]
         return [torch.from_numpy(np.concatenate(column)) for column in zip(*rows, strict=True)]

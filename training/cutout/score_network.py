@@ -22,13 +22,13 @@ def train(networks: dict[str, nn.Module], validation: list[Photo], steps: int, c
     rows, ious = [], []
     for prompt in rng.choice(list(PROMPTS), steps, p=list(PROMPTS.values())):
         photo, box, options = prompted_case(core, validation, prompt, rng, False)
-        stages = core.trace(photo.image, box, **options)
-        x0, y0, x1, y1 = stages["window"]
+        taps = core.taps(photo.image, box, **options)
+        x0, y0, x1, y1 = taps["window"]
         found, truth = (
-            stages["coarse"] > 0,
-            truth_at_level(photo.mask[y0:y1, x0:x1], len(stages["levels"]) - 1) > 127,
+            taps["level_logits"][0] > 0,
+            truth_at_level(photo.mask[y0:y1, x0:x1], len(taps["levels"]) - 1) > 127,
         )
-        rows.append(stages["score_features"].ravel())
+        rows.append(taps["score_features"])
         ious.append((found & truth).sum() / max((found | truth).sum(), 1))
     features, wanted = torch.from_numpy(np.stack(rows)), torch.tensor(ious, dtype=torch.float32)
 

@@ -16,13 +16,24 @@ _Planes: TypeAlias = tuple[NDArray[np.int8], tuple[NDArray[np.uint8], ...], NDAr
 
 LOGIT_SCALE: float
 CERTAIN: int
+# The widths of the networks' inputs. A node has the predictor's channels before its NODE_FEATURES.
+NODE_FEATURES: int
+EDGE_FEATURES: int
+BAND_FEATURES: int
+SCORE_FEATURES: int
 
-class Memory: ...
+class Cache: ...
 
 class Model:
     def __init__(
-        self, networks: Mapping[str, tuple[NDArray[Any], NDArray[Any], NDArray[Any], bool]], /
+        self,
+        networks: Mapping[str, tuple[NDArray[Any], NDArray[Any], NDArray[Any], bool]],
+        predictor: object,
+        grid: int,
+        embedding: int,
     ) -> None: ...
+    @property
+    def reads_marks(self) -> bool: ...
 
 class Request:
     def __init__(
@@ -35,16 +46,22 @@ class Request:
         prior: NDArray[np.float32] | None = None,
         mixtures: _Mixtures | None = None,
         refit: bool = True,
-        memory: Memory | None = None,
+        cache: Cache | None = None,
+        frame_box: _Box | None = None,
+    ) -> None: ...
+
+class ColourSettings:
+    def __init__(
+        self, ring: int, repulsion: bool, adjacent_bandwidth: bool, auto_tune: bool, background_start: bool
     ) -> None: ...
 
 class Settings:
     def __init__(
         self,
-        learned: bool,
         superpixels: int,
         votes: int,
         rounds: int,
+        neighbours: int,
         components: tuple[int, int],
         solver: str,
         unary_weight: float,
@@ -53,17 +70,12 @@ class Settings:
         refine_edges: bool,
         multiscale: bool,
         seed: int,
-        neighbours: int,
-        ring: int,
-        repulsion: bool,
-        adjacent_bandwidth: bool,
-        auto_tune: bool,
-        background_start: bool,
+        colour: ColourSettings | None,
     ) -> None: ...
 
 def segment(
-    requests: Sequence[Request], settings: Settings, model: Model, cuda: bool, threads: int, /
-) -> list[tuple[float, list[str], _Box, tuple[int, int], _Planes, _Mixtures, Memory]]: ...
+    requests: Sequence[Request], settings: Settings, model: Model, cuda: bool, threads: int, taps: bool, /
+) -> list[tuple[float, list[str], _Box, tuple[int, int], _Planes, _Mixtures, Cache, dict[str, Any]]]: ...
 def estimate_alpha(
     colours: _Colours, logits: NDArray[np.int8], model: Model, threads: int, /
 ) -> NDArray[np.uint8]: ...
@@ -82,13 +94,16 @@ def paint_stroke(
 ) -> _Box: ...
 def superpixels(image: NDArray[Any], white: float, count: int, seed: int, /) -> NDArray[np.int32]: ...
 def take_stage_seconds() -> dict[str, float]: ...
-def network_inputs(
-    image: NDArray[Any], box: _Box, side: int, /
+def predictor_inputs(
+    request: Request, side: int, /
 ) -> tuple[NDArray[np.float32], NDArray[np.float32], _Box]: ...
-def trace(request: Request, box: _Box, settings: Settings, model: Model, /) -> dict[str, Any]: ...
+def network_inputs(
+    request: Request, side: int, reads_marks: bool = False
+) -> tuple[NDArray[np.float32], NDArray[np.float32], _Box]: ...
 def band_features(
     colours: _Colours, logits: NDArray[np.int8], detail: NDArray[np.int8] | None, name: str, /
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]: ...
+def first_matte_pass(colours: _Colours, cover: NDArray[np.int8], model: Model, /) -> NDArray[np.int8]: ...
 def double_logits(logits: NDArray[np.int8], width: int, height: int, /) -> NDArray[np.int8]: ...
 def to_lab(rgb: NDArray[Any], /) -> NDArray[np.float32]: ...
 def calm_doubt(logits: NDArray[np.int8], /) -> NDArray[np.int8]: ...

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from pgmcore import Config, infer
+from pgmcore import Config, infer, models
 from pgmcore.formats.labelled import LabelledPhoto, labelled_photos
 from pgmcore.inputs.prompts import checked_threads
 from pgmcore.jobs.threads import thread_map
-from pgmcore.models.weights import shipped_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +35,7 @@ def _rows(photo: LabelledPhoto, config: Config | None) -> list[dict[str, Any]]:
 
 def run(args: argparse.Namespace) -> int:
     config = Config.paper() if args.paper else None
-    shipped_model()  # loaded here, so that the first box's time is like the others'
+    models.load("fast")  # loaded here, so that the first box's time is like the others'
     photos = thread_map(
         lambda photo: _rows(photo, config), labelled_photos(args.folder), checked_threads(None)
     )

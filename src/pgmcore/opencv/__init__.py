@@ -165,10 +165,10 @@ def grabCut(
         prompt |= {"mixtures": tuple(map(mixture_from_model, models)), "refit": not frozen}
 
     engine = Engine(_config(1 if frozen else min(max(rounds, 1), _MOST_ROUNDS)), None, "cpu")
-    result, mixtures, _ = engine.run([_core.Request(pixels, white, **prompt)])[0]
+    cut = engine.run([_core.Request(pixels, white, **prompt)])[0]
     if rounds > 0:
-        np.copyto(labels, result.mask + np.uint8(GC_PR_BGD), where=labels >= GC_PR_BGD)
+        np.copyto(labels, cut.result.mask + np.uint8(GC_PR_BGD), where=labels >= GC_PR_BGD)
     if not frozen:
-        for model, mixture in zip(models, mixtures, strict=True):
+        for model, mixture in zip(models, cut.mixtures, strict=True):
             model[:] = model_from_mixture(mixture)
     return mask, *models
