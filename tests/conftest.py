@@ -33,3 +33,13 @@ def simd_level(request):
 def gpu():
     if problem := build_info()["cuda_problem"]:
         pytest.skip(f"needs a GPU: {problem}")
+
+
+@pytest.fixture(scope="session")
+def dinov2_file():
+    from pgmcore.models.backbone import weights_file
+
+    try:
+        return weights_file()
+    except OSError as error:
+        pytest.skip(f"needs the backbone: {error}")
