@@ -192,13 +192,14 @@ def stopped_run(root):
     """Return an input, the journal of a run that stopped before writing, and the output that was due."""
     source, output = root / "images/boxes.csv", root / "stopped/out.json"
     (photos(root) / source.name).write_text("name,x0,y0,x1,y1\na,5,5,30,30\nb,9,2,40,35")
-    with mock.patch("pgmcore.jobs.masks.run.write_report", side_effect=OSError):
+    with mock.patch("pgmcore.jobs.masks.output.write_rows", side_effect=OSError):
         masks(source, output)
     return source, output.with_suffix(".partial.sqlite").read_bytes(), output.read_bytes()
 
 
 def masks(source, output, *options):
     words = ["masks", source, "--images", photos(output.parents[1]), "-o", output, "--workers", 1, *options]
+    words.append("--overwrite")
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as errors:
         return main(list(map(str, words))), errors.getvalue()
 

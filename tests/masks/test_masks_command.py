@@ -1,5 +1,6 @@
 import csv
 import json
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -190,7 +191,9 @@ def test_names_stay_text_and_inside_the_output(tmp_path, images, masks):
     assert (tmp_path / "out/=1+1_%2F..%2F..%2Fup.png").is_file()
     again = [tmp_path / "out/report.csv", "--images", images, "-o", tmp_path / "again.json"]
     assert main(["masks", *map(str, again)]) == 0
-    assert report(tmp_path / "again.report.csv") == [row]
+    assert report(tmp_path / "again.report.csv") == [
+        row | dict.fromkeys(["output", "checksum", "settings"], ANY)
+    ]
 
 
 @pytest.mark.parametrize(

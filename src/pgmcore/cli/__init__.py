@@ -3,6 +3,7 @@
 import argparse
 import gc
 import importlib
+import logging
 import sys
 from collections.abc import Mapping, Sequence
 
@@ -32,6 +33,8 @@ def dispatch(
                 module = importlib.import_module(f"{package}.{module_name}")
                 module.add_arguments(subparser)
         args = parser.parse_args(words)
+        logging.basicConfig(format="%(message)s")
+        logging.getLogger("pgmcore").setLevel(logging.INFO)
         if argv is None:
             gc.freeze()  # searching the imported modules for garbage takes 10 ms, at exit too
         return int(module.run(args))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from pgmcore import Config, _core, infer
+from pgmcore.cli import options
 from pgmcore.files.atomic import check_outputs
 from pgmcore.files.images import read_image, read_mask
 from pgmcore.files.pictures import picture_format, write_mask, write_overlay, write_picture
@@ -42,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     outputs.add_argument("-o", "--output", type=Path, metavar="OUT.png", help="the RGBA cut-out")
     outputs.add_argument("--mask", type=Path, metavar="FILE", help="white on the object")
     outputs.add_argument("--overlay", type=Path, metavar="FILE", help="the photo with the object tinted")
+    options.add_model(parser)
     parser.add_argument("--paper", action="store_true", help="use the published method")
 
 
@@ -104,6 +106,7 @@ def run(args: argparse.Namespace) -> int:
         foreground=_strokes("foreground", args.foreground, args.radius, shape),
         background=_strokes("background", args.background, args.radius, shape),
         prior=args.prior and _prior(args.prior),
+        model=args.model,
         config=Config.paper() if args.paper else None,
     )
     if args.output:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pgmcore import Config, infer, models
+from pgmcore.cli import options
 from pgmcore.formats.labelled import LabelledPhoto, labelled_photos
 from pgmcore.inputs.prompts import checked_threads
 from pgmcore.jobs.threads import thread_map
@@ -17,15 +18,16 @@ from pgmcore.jobs.threads import thread_map
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, help="holds images/, masks/ and boxes.csv (name,x0,y0,x1,y1)")
+    options.add_model(parser)
     parser.add_argument("--paper", action="store_true", help="use the published method")
     parser.add_argument("--json", action="store_true", help="print the means and every box's figures as JSON")
 
 
-def _rows(photo: LabelledPhoto, config: Config | None) -> list[dict[str, Any]]:
+def _rows(photo: LabelledPhoto, model: models.Model, config: Config | None) -> list[dict[str, Any]]:
     rows = []
     for case in photo.cases():
         start = time.thread_time()
-        result = infer(case.image, case.box, config=config, threads=1)
+        result = infer(case.image, case.box, model=model, config=config, threads=1)
         mask = result.mask
         ms = 1e3 * (time.thread_time() - start)
         error, iou = case.error_and_iou(mask)
@@ -35,9 +37,9 @@ def _rows(photo: LabelledPhoto, config: Config | None) -> list[dict[str, Any]]:
 
 def run(args: argparse.Namespace) -> int:
     config = Config.paper() if args.paper else None
-    models.load("fast")  # loaded here, so that the first box's time is like the others'
+    model = models.load(args.model)  # loaded here, so that the first box's time is like the others'
     photos = thread_map(
-        lambda photo: _rows(photo, config), labelled_photos(args.folder), checked_threads(None)
+        lambda photo: _rows(photo, model, config), labelled_photos(args.folder), checked_threads(None)
     )
     rows = list(chain.from_iterable(photos))
     if not rows:

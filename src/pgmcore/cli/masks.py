@@ -1,17 +1,18 @@
 """`pgmcore masks`: turn the boxes of an annotation file into masks."""
 
 import argparse
-import logging
 import sys
 import time
 from pathlib import Path
 
+from pgmcore.cli import options
 from pgmcore.files.folder import ImageFolder
 from pgmcore.files.pictures import picture_format
 from pgmcore.formats.dataset import Dataset
 from pgmcore.formats.reading import read_annotations
 from pgmcore.formats.report import REPORT
 from pgmcore.formats.writing import WRITERS, choose_writer
+from pgmcore.jobs.masks.output import REVIEW
 from pgmcore.jobs.masks.run import make_masks
 
 SOME_FAILED = 3
@@ -38,6 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ignore-exif", action="store_true", help="boxes refer to the stored pixels, not the displayed ones")
     add("--follow-links", action="store_true", help="read photos that are links to files outside DIR")
     add("--review", nargs="?", const="", metavar="PICTURE", help="write a contact sheet of the lowest scores")
+    options.add_model(parser)
+    add("--overwrite", action="store_true", help="replace an earlier run in OUT, and any file in the way")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--workers", type=int, metavar="N", help="cores to use; default: all")
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
@@ -45,12 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     started = time.monotonic()
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("pgmcore").setLevel(logging.INFO)
-    if args.workers is not None and args.workers < 1:
-        raise ValueError(f"--workers must be at least 1, got {args.workers}")
+    workers = options.checked_workers(args.workers)
     writer = choose_writer(args.output, args.format)
-    review = None if args.review is None else Path(args.review or writer.sibling("review.jpg"))
+    review = None if args.review is None else Path(args.review or writer.sibling(REVIEW))
     if review:
         picture_format(review)
     folder = ImageFolder(args.images, follow_links=args.follow_links)
@@ -64,13 +64,15 @@ def run(args: argparse.Namespace) -> int:
     _filter(dataset, args.classes, args.min_confidence)
     statuses = make_masks(
         dataset,
-        folder.root,
+        folder,
         writer,
+        model=args.model,
         orient=not args.ignore_exif,
-        workers=args.workers,
+        overwrite=args.overwrite,
+        workers=workers,
         scheduler=args.scheduler,
         review=review,
-        progress=sys.stderr,
+        progress=True,
     )
     print(f"{statuses['ok']:,} masks written to {args.output} in {time.monotonic() - started:.1f} s")
     for status in ("skipped", "failed"):

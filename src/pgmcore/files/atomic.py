@@ -66,16 +66,16 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
         if (name := str(output).casefold()) in names:
             raise ValueError(f"two results would both be written to {output}; rename one")
         names.add(name)
-        if identity := _identity(output):
+        if identity := file_identity(output):
             existing[identity] = str(output)
     for source in inputs if existing else ():
-        if clash := existing.get(_identity(source)):
+        if clash := existing.get(file_identity(source)):
             raise ValueError(f"the output {clash} is also an input; choose another place")
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
+def file_identity(path: Path) -> tuple[int, int] | None:
     try:
         status = path.stat()
-    except FileNotFoundError:
+    except OSError:  # also a link to itself, or a name too long for any file
         return None
     return status.st_dev, status.st_ino

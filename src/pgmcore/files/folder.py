@@ -9,19 +9,15 @@ from pathlib import Path, PurePosixPath
 
 from pgmcore.files.atomic import StrPath
 from pgmcore.files.images import IMAGE_SUFFIXES
+from pgmcore.files.walk import walk
 
 # A stem that stands for a number: 000139, or COCO_val2014_000000000139.
 _NUMBERED = re.compile(r"(?:.*_(?=[0-9]{12}$))?0*([0-9]+)")
 
 
 def files_under(folder: Path, suffixes: frozenset[str]) -> Iterator[str]:
-    """Yield the relative names of the files with these suffixes, sorted, and leaving out hidden ones."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        place = Path(parent).relative_to(folder)
-        for name in sorted(names):
-            if _is_listed(name, suffixes):
-                yield (place / name).as_posix()
+    """Yield the relative names of the files with these suffixes, sorted, and warn of what is left out."""
+    yield from walk(folder, suffixes).names
 
 
 def without_suffix(name: str) -> str:
@@ -53,7 +49,7 @@ class ImageFolder:
             raise ValueError(f"{name} is outside the image folder")
         if path.suffix.lower() not in IMAGE_SUFFIXES or not (self.root / path).is_file():
             path = path.parent / self._respelled(path, name)
-        if not self._follow_links and not (self.root / path).resolve().is_relative_to(self.root):
+        if not self._follow_links and not Path(os.path.realpath(self.root / path)).is_relative_to(self.root):
             raise ValueError(f"{name} is a link to a file outside the image folder")
         return str(path)
 

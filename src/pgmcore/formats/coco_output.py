@@ -30,9 +30,13 @@ class PolygonEncoder(RleEncoder):
 
 class CocoWriter(Writer):
     encoder: type[Encoder] = RleEncoder
+    is_one_file = True
 
     def sibling(self, name: str) -> Path:
         return self.output.with_name(f"{self.output.stem}.{name}")
+
+    def path_of(self, entry: Entry, box: Annotation | None) -> Path:
+        return self.output
 
     def paths(self, dataset: Dataset) -> Iterator[Path]:
         yield self.output

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pgmcore.files.atomic import atomic_write
 from pgmcore.files.folder import without_suffix
 from pgmcore.files.mask_png import encode_mask_png
+from pgmcore.files.ownership import name_problem
 from pgmcore.files.pictures import mask_pixels
 from pgmcore.formats.dataset import Annotation, Dataset, Entry
 from pgmcore.formats.writer import Encoder, Finished, Writer
@@ -29,19 +30,18 @@ class MaskWriter(Writer):
 
     def paths(self, dataset: Dataset) -> Iterator[Path]:
         return (
-            self._path(entry, box) for entry in dataset.entries if not entry.problem for box in entry.boxes
+            self.path_of(entry, box) for entry in dataset.entries if not entry.problem for box in entry.boxes
         )
 
     def write(self, dataset: Dataset, finished: Finished) -> None:
         for entry, outcome in finished:
             if not entry.problem:
                 for box, record in zip(entry.boxes, outcome["records"], strict=True):
-                    _replace(self._path(entry, box), record.get("shape"))
+                    _replace(self.path_of(entry, box), record.get("shape"))
 
-    def _path(self, entry: Entry, box: Annotation) -> Path:
-        return (
-            self.output / f"{without_suffix(entry.name)}_{quote(str(box.id), safe='', errors='replace')}.png"
-        )
+    def path_of(self, entry: Entry, box: Annotation | None) -> Path:
+        box_id = quote(str(box.id), safe="", errors="replace") if box else ""
+        return self.output / f"{without_suffix(entry.name)}_{box_id}.png"
 
 
 class LabelEncoder(Encoder):
@@ -69,14 +69,14 @@ class LabelWriter(Writer):
             if len(entry.boxes) > MAX_LABEL:
                 raise ValueError(f"{entry.name} has more than the {MAX_LABEL:,} boxes that a label map holds")
             if not entry.problem:
-                yield self._path(entry)
+                yield self.path_of(entry)
 
     def write(self, dataset: Dataset, finished: Finished) -> None:
         for entry, outcome in finished:
             if not entry.problem:
-                _replace(self._path(entry), outcome.get("whole"))
+                _replace(self.path_of(entry), outcome.get("whole"))
 
-    def _path(self, entry: Entry) -> Path:
+    def path_of(self, entry: Entry, box: Annotation | None = None) -> Path:
         return self.output / f"{without_suffix(entry.name)}.png"
 
 
@@ -87,7 +87,8 @@ def _as_text(content: bytes) -> str:
 def _replace(path: Path, encoded: str | None) -> None:
     """Write the picture; with none, remove an earlier run's, which would pass for this run's."""
     if encoded is None:
-        path.unlink(missing_ok=True)
+        if not name_problem(path):
+            path.unlink(missing_ok=True)
         return
     with atomic_write(path, durable=False) as file:
         file.write(base64.b64decode(encoded))

@@ -1,53 +1,67 @@
 """The report that goes with every output: one CSV row for each input box."""
 
-import csv
-from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
-from pgmcore.files.atomic import atomic_write
-from pgmcore.formats.dataset import Dataset
-from pgmcore.formats.writer import Finished
+from pgmcore.files.tables import read_rows
+from pgmcore.formats.dataset import Annotation, Dataset, Entry, PhotoResult, Record, number
 
 REPORT = "report.csv"
-_HEADER = "name,number,id,class_id,class,x0,y0,x1,y1,confidence,status,mask_score,area,flags,message"
-# A spreadsheet would run a cell that starts with one of these as a formula.
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+CORNERS = ("x0", "y0", "x1", "y1")
+# A table that starts with these is a report of ours, from any release.
+_FIRST_COLUMNS = (
+    *("name", "number", "id", "class_id", "class", *CORNERS, "confidence"),
+    *("status", "mask_score", "area", "flags", "message"),
+)
+COLUMNS = (*_FIRST_COLUMNS, "image_id", "output", "checksum", "settings")
+
+Row = dict[str, str]
 
 
-def to_cell(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+def report_rows(
+    dataset: Dataset, entry: Entry, result: PhotoResult
+) -> Iterator[tuple[Annotation | None, dict[str, object]]]:
+    """Yield each box of a photo with its row. A failed photo without boxes gets a row too."""
+    photo = {"name": entry.name, "image_id": entry.id}
+    if result["problem"] and not entry.boxes:
+        yield None, {**photo, "status": "failed", "message": result["problem"]}
+    for position, (box, record) in enumerate(zip(entry.boxes, result["records"], strict=True), 1):
+        row: dict[str, object] = {
+            **photo,
+            **dict(zip(CORNERS, record["corners"] or (), strict=False)),
+            "number": position,
+            "id": box.id,
+            "class_id": box.class_id,
+            "class": None if box.class_id is None else dataset.categories[box.class_id].get("name"),
+            "confidence": box.confidence,
+            "status": record["status"],
+            "mask_score": record.get("score"),
+            "area": record.get("area"),
+            "flags": " ".join(record.get("flags", ())),
+            "message": record.get("message"),
+        }
+        yield box, row
 
 
-def from_cell(cell: str) -> str:
-    return cell.removeprefix("'")
+def read_report(path: Path) -> list[Row] | None:
+    """Return the rows, or None if there is no report of ours at `path`."""
+    return read_rows(path, _FIRST_COLUMNS)
 
 
-def write_report(path: Path, dataset: Dataset, finished: Finished) -> Counter[str]:
-    """Write the report and count its rows by status. A failed photo without boxes gets a row too."""
-    statuses: Counter[str] = Counter()
-    with atomic_write(path, "w") as file:
-        writer = csv.DictWriter(file, _HEADER.split(","))
-        writer.writeheader()
-        for entry, outcome in finished:
-            rows: list[dict[str, object]] = [
-                dict(zip(("x0", "y0", "x1", "y1"), record["corners"] or (), strict=False))
-                | {
-                    "number": position,
-                    "id": box.id,
-                    "class_id": box.class_id,
-                    "class": None if box.class_id is None else dataset.categories[box.class_id].get("name"),
-                    "confidence": box.confidence,
-                    "status": record["status"],
-                    "mask_score": record.get("score"),
-                    "area": record.get("area"),
-                    "flags": " ".join(record.get("flags", ())),
-                    "message": record.get("message"),
-                }
-                for position, (box, record) in enumerate(zip(entry.boxes, outcome["records"], strict=True), 1)
-            ]
-            if outcome["problem"] and not rows:
-                rows = [{"status": "failed", "message": outcome["problem"]}]
-            for row in rows:
-                statuses[str(row["status"])] += 1
-                writer.writerow({key: to_cell(value) for key, value in (row | {"name": entry.name}).items()})
-    return statuses
+def record_in(row: Row) -> Record:
+    """Return what a row says of its box. The mask itself is in the output."""
+    corners = None
+    if row["x0"]:
+        x0, y0, x1, y1 = (number(row[key], key) for key in CORNERS)
+        corners = (x0, y0, x1, y1)
+    if row["status"] == "ok":
+        return {
+            "status": "ok",
+            "corners": corners,
+            "score": number(row["mask_score"], "mask_score") if row["mask_score"] else None,
+            "flags": row["flags"].split(),
+            "area": round(number(row["area"], "area")),
+        }
+    if row["status"] == "skipped":
+        return {"status": "skipped", "corners": corners, "message": row["message"]}
+    return {"status": "failed", "corners": corners, "message": row["message"]}

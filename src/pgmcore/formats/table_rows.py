@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 
-from pgmcore.formats.report import from_cell
+from pgmcore.files.tables import from_cell
 
 CORNERS = ("x0", "y0", "x1", "y1")
 _CORNER_HEADERS = (

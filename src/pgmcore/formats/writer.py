@@ -31,6 +31,8 @@ class Writer(ABC):
     encoder: type[Encoder]
     # The id given to the first class, when the input names its classes without numbering them.
     first_class_id = 1
+    # Whether all photos share one file, which a retry must then write again in full.
+    is_one_file = False
 
     def __init__(self, output: Path) -> None:
         self.output = output
@@ -38,6 +40,10 @@ class Writer(ABC):
     def sibling(self, name: str) -> Path:
         """Return the place for a file that accompanies the output."""
         return self.output / name
+
+    @abstractmethod
+    def path_of(self, entry: Entry, box: Annotation | None) -> Path:
+        """Return the file that holds a box's mask; with no box, the shortest name among the photo's files."""
 
     @abstractmethod
     def paths(self, dataset: Dataset) -> Iterator[Path]:

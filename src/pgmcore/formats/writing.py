@@ -16,6 +16,10 @@ WRITERS: dict[str, type[Writer]] = {
 }
 
 
+def format_name(writer: Writer) -> str:
+    return next(name for name, kind in WRITERS.items() if type(writer) is kind)
+
+
 def choose_writer(output: Path, name: str | None) -> Writer:
     """Return the writer of that name; with none, COCO for a .json file and PNG masks for a folder."""
     is_json = output.suffix.lower() == ".json"

@@ -107,21 +107,21 @@ class YoloWriter(Writer):
             if not isinstance(class_id, int) or not 0 <= class_id <= MAX_CLASS_ID:
                 raise ValueError(f"YOLO needs class ids from 0 to {MAX_CLASS_ID:,}, got {class_id!r}")
         yield self.output / CLASS_LIST
-        yield from (self._label_file(entry) for entry in dataset.entries if not entry.problem)
+        yield from (self.path_of(entry) for entry in dataset.entries if not entry.problem)
 
     def write(self, dataset: Dataset, finished: Finished) -> None:
         for entry, outcome in finished:
             if not outcome["problem"]:
-                with atomic_write(self._label_file(entry), "w", durable=False) as file:
+                with atomic_write(self.path_of(entry), "w", durable=False) as file:
                     for box, record in zip(entry.boxes, outcome["records"], strict=True):
                         if record["status"] == "ok":
                             file.write(f"{box.class_id}{record['shape']}\n")
             elif not entry.problem:
-                self._label_file(entry).unlink(missing_ok=True)
+                self.path_of(entry).unlink(missing_ok=True)
         with atomic_write(self.output / CLASS_LIST, "w") as file:
             for class_id in range(max(map(int, dataset.categories), default=-1) + 1):
                 name = dataset.categories.get(class_id, {}).get("name", f"unused-{class_id}")
                 file.write(" ".join(str(name).split()) + "\n")
 
-    def _label_file(self, entry: Entry) -> Path:
+    def path_of(self, entry: Entry, box: Annotation | None = None) -> Path:
         return self.output / f"{without_suffix(entry.name)}.txt"

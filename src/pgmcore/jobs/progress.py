@@ -1,28 +1,37 @@
 """A line of progress: redrawn on a terminal, and now and then in a log."""
 
+import sys
 import time
-from typing import TextIO
+from typing import Any
 
 
 class Progress:
-    def __init__(self, total: int, done: int, stream: TextIO | None) -> None:
-        self._total, self._done, self._resumed = total, done, done
-        self._stream = stream
-        self._redraws = stream is not None and stream.isatty()
-        self._started = self._shown = time.monotonic()
+    """Most runs end before there is anything to show, and so never pay for importing tqdm."""
 
-    def advance(self, boxes: int) -> None:
-        self._done += boxes
-        now = time.monotonic()
-        if self._stream is None or now - self._shown < (0.2 if self._redraws else 10):
-            return
-        self._shown = now
-        rate = (self._done - self._resumed) / (now - self._started)
-        minutes, seconds = divmod(round((self._total - self._done) / rate) if rate else 0, 60)
-        line = f"{self._done:,} of {self._total:,} boxes, {rate:,.0f} a second, {minutes}:{seconds:02} left"
-        self._stream.write(f"\r{line}\033[K" if self._redraws else f"{line}\n")
-        self._stream.flush()
+    def __init__(self, total: int, done: int, unit: str, *, shown: bool) -> None:
+        self._total = total
+        self._done = done
+        self._unit = unit
+        self._shown = shown
+        self._interval = 0.5 if sys.stderr.isatty() else 10
+        self._started = time.monotonic()
+        self._bar: Any = None
+
+    def advance(self, steps: int) -> None:
+        self._done += steps
+        if self._bar is not None:
+            self._bar.update(steps)
+        elif self._shown and time.monotonic() - self._started >= self._interval:
+            from tqdm import tqdm
+
+            self._bar = tqdm(
+                total=self._total,
+                initial=self._done,
+                unit=f" {self._unit}",
+                mininterval=self._interval,
+                leave=False,
+            )
 
     def close(self) -> None:
-        if self._stream is not None and self._redraws:
-            self._stream.write("\r\033[K")
+        if self._bar is not None:
+            self._bar.close()

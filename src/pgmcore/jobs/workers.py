@@ -3,6 +3,7 @@
 import _thread
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
@@ -13,6 +14,8 @@ from typing import Any
 from pgmcore.jobs.interrupts import deferred_interrupt
 
 TASKS_A_CORE = 4
+# The most that Python's process pool takes on Windows.
+_MAX_PROCESSES = 61 if sys.platform == "win32" else 256
 
 
 @dataclass
@@ -22,6 +25,12 @@ class Workers:
     capacity: Callable[[], int]
     # What a future raises when the process that ran it died.
     death: type[Exception]
+
+
+def share_cores(cores: int, items: int) -> tuple[int, int]:
+    """Return the number of processes, and the threads of each. Only cores beyond the items become threads."""
+    processes = max(1, min(cores, items, _MAX_PROCESSES))
+    return processes, cores // processes
 
 
 @contextmanager

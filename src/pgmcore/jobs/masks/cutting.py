@@ -1,6 +1,5 @@
 """The work on one photo: decode it once, then cut and encode each of its boxes."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -17,44 +16,49 @@ from pgmcore.formats.dataset import Annotation, Corners, Entry, PhotoResult, Rec
 from pgmcore.formats.writer import Encoder
 from pgmcore.inputs.pixels import checked_pixels
 from pgmcore.inputs.prompts import make_request
+from pgmcore.jobs.runner import PHOTO_ERRORS, Job, build_digest, file_stamp, work_key
 from pgmcore.jobs.threads import thread_map
-
-# What reading a bad photo raises.
-PHOTO_ERRORS = (OSError, ValueError, ImportError, MemoryError)
 
 
 @dataclass(frozen=True)
-class Settings:
+class MasksJob(Job[Entry]):
     """What a worker needs besides the boxes."""
 
     root: Path
     encoder: type[Encoder]
+    model: str = "fast"
     orient: bool = True
     # Threads for one photo: more than one only when there are fewer photos than cores.
     threads: int = 1
 
+    unit = "boxes"
+    units_a_task = 16
 
-def cut_entries(entries: list[Entry], settings: Settings) -> list[tuple[str, bool]]:
-    """Return each photo's outcome as it is stored. This is the function that workers run."""
-    return [stored(cut_entry(entry, settings)) for entry in entries]
+    def work(self, item: Entry) -> PhotoResult:
+        return cut_entry(item, self)
+
+    def failed(self, item: Entry, problem: str) -> PhotoResult:
+        return failed_entry(item, problem)
+
+    def units(self, item: Entry) -> int:
+        return len(item.boxes)
+
+    def key(self, entry: Entry) -> bytes:
+        stamp = None if entry.problem else file_stamp(self.root / entry.name)
+        return work_key(build_digest(self.model), entry, stamp, self.encoder.__name__, self.orient)
 
 
-def stored(outcome: PhotoResult) -> tuple[str, bool]:
-    """Return the outcome as JSON, and whether the photo itself could be used."""
-    return json.dumps(outcome, separators=(",", ":")), outcome["problem"] is None
-
-
-def cut_entry(entry: Entry, settings: Settings) -> PhotoResult:
+def cut_entry(entry: Entry, job: MasksJob) -> PhotoResult:
     if entry.problem:
         return failed_entry(entry, entry.problem)
     try:
-        pixels, size = _load(entry, settings)
+        pixels, size = _load(entry, job)
     except PHOTO_ERRORS as error:
-        return failed_entry(entry, photo_problem(error, entry, settings.root))
-    encoder = settings.encoder(*size)
-    corners = [_in_pixels(box.corners, size) if entry.normalised else box.corners for box in entry.boxes]
+        return failed_entry(entry, photo_problem(error, entry, job.root))
+    encoder = job.encoder(*size)
+    corners = pixel_corners(entry, size)
     records = []
-    for index, result in enumerate(_results(pixels, entry.boxes, corners, settings.threads)):
+    for index, result in enumerate(_results(pixels, entry.boxes, corners, job)):
         records.append(record_of(result, encoder, index, entry.boxes[index], corners[index]))
     return {"size": size, "problem": None, "records": records, "whole": encoder.finish()}
 
@@ -101,12 +105,12 @@ def load_photo(entry: Entry, root: Path, *, orient: bool, strided: bool = False)
     return photo
 
 
-def _load(entry: Entry, settings: Settings) -> tuple[NDArray[Any], tuple[int, int]]:
+def _load(entry: Entry, job: MasksJob) -> tuple[NDArray[Any], tuple[int, int]]:
     if any(box.corners and not box.skipped for box in entry.boxes):
-        photo = load_photo(entry, settings.root, orient=settings.orient, strided=True)
+        photo = load_photo(entry, job.root, orient=job.orient, strided=True)
         return photo.pixels, photo.size
-    size = read_size(settings.root / entry.name, orient=settings.orient)
-    _check_size(entry, size, settings.root, settings.orient)
+    size = read_size(job.root / entry.name, orient=job.orient)
+    _check_size(entry, size, job.root, job.orient)
     return np.empty(0), size
 
 
@@ -121,6 +125,10 @@ def _check_size(entry: Entry, size: tuple[int, int], root: Path, orient: bool) -
     raise ValueError(problem)
 
 
+def pixel_corners(entry: Entry, size: tuple[int, int]) -> list[Corners | None]:
+    return [_in_pixels(box.corners, size) if entry.normalised else box.corners for box in entry.boxes]
+
+
 def _in_pixels(fractions: Corners | None, size: tuple[int, int]) -> Corners | None:
     if fractions is None:
         return None
@@ -130,15 +138,15 @@ def _in_pixels(fractions: Corners | None, size: tuple[int, int]) -> Corners | No
 
 
 def _results(
-    pixels: NDArray[Any], boxes: list[Annotation], corners: list[Corners | None], threads: int
+    pixels: NDArray[Any], boxes: list[Annotation], corners: list[Corners | None], job: MasksJob
 ) -> Iterator[Result | str]:
-    at_once = max(1, min(threads, len(boxes)))
-    engine = Engine(None, threads // at_once, "cpu")
+    at_once = max(1, min(job.threads, len(boxes)))
+    engine = Engine(None, job.threads // at_once, "cpu", job.model)
     # Finding the range of deep pixels takes longer than cutting a box.
     checked = cache(lambda: checked_pixels(pixels))
 
     def cut(index: int) -> Result | str:
-        if corners[index] is None or boxes[index].skipped:
+        if corners[index] is None or boxes[index].skipped or boxes[index].problem:
             return "no box"
         try:
             return engine.run([make_request(*checked(), corners[index])])[0].result

@@ -1,6 +1,7 @@
 """A contact sheet of the masks with the lowest scores."""
 
 import heapq
+import logging
 import math
 from pathlib import Path
 
@@ -15,14 +16,17 @@ from pgmcore.files.pictures import write_picture
 from pgmcore.formats.dataset import Corners
 from pgmcore.formats.writer import Finished
 from pgmcore.inputs.pixels import to_rgb8
-from pgmcore.jobs.masks.cutting import Settings
+from pgmcore.jobs.masks.cutting import MasksJob
+from pgmcore.jobs.runner import PHOTO_ERRORS
+
+log = logging.getLogger(__name__)
 
 _COLUMNS, _ROWS = 6, 6
 _SIDE, _CAPTION, _GAP = 256, 40, 8
 _PAPER, _INK, _FAINT_INK = "#16181d", "#f2f3f5", "#a3a9b5"
 
 
-def write_review(path: Path, finished: Finished, settings: Settings) -> None:
+def write_review(path: Path, finished: Finished, job: MasksJob) -> None:
     """Draw the worst masks, lowest score first. Cutting them again is cheaper than keeping every mask."""
     candidates = (
         (record["score"], entry.name, str(box.id), record["corners"])
@@ -36,12 +40,16 @@ def write_review(path: Path, finished: Finished, settings: Settings) -> None:
     sheet = Image.new("RGB", (columns * step_x + _GAP, rows * step_y + _GAP), _PAPER)
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
     for photo in {name for _, name, _, _ in worst}:
-        pixels = read_image(settings.root / photo, orient=settings.orient).pixels
+        try:
+            pixels = read_image(job.root / photo, orient=job.orient).pixels
+        except PHOTO_ERRORS as error:  # a retry does not need the photos that it leaves alone
+            log.warning("the review lacks %s: %s", photo, error)
+            continue
         colours = to_rgb8(pixels)
         for rank, (score, name, box_id, corners) in enumerate(worst):
             if name == photo:
                 x, y = _GAP + rank % _COLUMNS * step_x, _GAP + rank // _COLUMNS * step_y
-                tile = _tile(colours, infer(pixels, box=corners).mask, corners)
+                tile = _tile(colours, infer(pixels, box=corners, model=job.model).mask, corners)
                 sheet.paste(tile, (x + (_SIDE - tile.width) // 2, y + (_SIDE - tile.height) // 2))
                 draw.text((x, y + _SIDE + 3), f"{score:.2f}   id {box_id[:20]}", _INK, font)
                 draw.text(

@@ -1,0 +1,15 @@
+"""Arguments that several commands share."""
+
+import argparse
+
+from pgmcore import models
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", choices=models.NAMES, default="fast", help="default: fast")
+
+
+def checked_workers(workers: int | None) -> int | None:
+    if workers is not None and workers < 1:
+        raise ValueError(f"--workers must be at least 1, got {workers}")
+    return workers
