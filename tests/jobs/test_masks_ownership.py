@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from write_release_files import FORMATS, command, write_inputs
 
-from box_samples import photo_of
+from box_samples import photo_of, write_annotations
 from pgmcore.cli import main
 from pgmcore.jobs.masks import cutting, output
 
@@ -221,3 +221,10 @@ def test_a_link_to_itself_and_the_longest_name_fail_alone(kind):
     assert main(command(kind, "out", "odd.csv")) == main(command(kind, "out", "odd.csv")) == 3
     statuses = ["failed", "failed" if kind == "png" else "ok", "failed", "ok"]
     assert [row["status"] for row in report("out")] == statuses
+
+
+def test_an_output_inside_the_labels_is_not_read_as_labels(caplog):
+    labels = write_annotations(Path(), "yolo")
+    (labels / "notes.md").touch()
+    assert main(command("yolo", "yolo", "yolo")) == main(command("yolo", "yolo", "yolo")) == 0
+    assert len(report("yolo")) == 3 and "notes.md" in caplog.text and "m/a.txt" in caplog.text

@@ -1,6 +1,7 @@
 """The CSV reports of the commands, which people open in spreadsheets."""
 
 import csv
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, o
 
 def read_rows(path: Path, first_columns: Sequence[str]) -> list[dict[str, str]] | None:
     """Return the rows that `write_rows` wrote, or None unless the table starts with these columns."""
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 - pathlib's raises for a name too long
         return None
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         reader = csv.reader(file)

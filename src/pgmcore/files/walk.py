@@ -36,7 +36,7 @@ def walk(
     skip
         Likewise, files and subfolders.
     results_in
-        Given a folder, returns the files and subfolders under it that one of our commands wrote.
+        Given a subfolder, returns the files and folders under it that one of our commands wrote.
     """
     listing = Listing()
     left_out: dict[str, list[str]] = defaultdict(list)
@@ -56,7 +56,8 @@ def walk(
         real = os.path.realpath(here)
         place = here.relative_to(folder)
         visited.add(real)
-        results.update(results_in(here))
+        if here != folder:
+            results.update(results_in(here))
         to_enter = []
         for name in sorted(subfolders):
             target = os.path.realpath(here / name)

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from pgmcore.files.folder import ImageFolder, files_under
+from pgmcore.files.folder import ImageFolder
+from pgmcore.files.images import IMAGE_SUFFIXES
+from pgmcore.files.walk import walk
 from pgmcore.formats.coco import read_categories, read_coco
 from pgmcore.formats.dataset import Annotation, Dataset, Entry, Id
+from pgmcore.formats.report import masks_in
 from pgmcore.formats.table import read_table
 from pgmcore.formats.voc import read_voc
 from pgmcore.formats.yolo import CLASS_LIST, read_class_list, read_yolo, unlabelled_photos
@@ -79,8 +82,9 @@ def _read_file(path: Path, folder: ImageFolder, keep_masks: bool) -> Dataset:
 
 
 def _read_folder(path: Path, folder: ImageFolder) -> Dataset:
-    voc = list(files_under(path, frozenset({".xml"})))
-    yolo = [name for name in files_under(path, frozenset({".txt"})) if Path(name).name != CLASS_LIST]
+    names = walk(path, frozenset({".xml", ".txt"}), expected=IMAGE_SUFFIXES, results_in=masks_in).names
+    voc = [name for name in names if name.lower().endswith(".xml")]
+    yolo = [name for name in names if name.lower().endswith(".txt") and Path(name).name != CLASS_LIST]
     if voc and yolo:
         raise ValueError(f"{path} mixes VOC ({voc[0]}) and YOLO ({yolo[0]}); give a folder with one kind")
     if voc:

@@ -1,8 +1,10 @@
 """The report that goes with every output: one CSV row for each input box."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
+from pgmcore.files.folder import without_suffix
 from pgmcore.files.tables import read_rows
 from pgmcore.formats.dataset import Annotation, Dataset, Entry, PhotoResult, Record, number
 
@@ -14,6 +16,9 @@ _FIRST_COLUMNS = (
     *("status", "mask_score", "area", "flags", "message"),
 )
 COLUMNS = (*_FIRST_COLUMNS, "image_id", "output", "checksum", "settings")
+# Files that belong to no box have no row, and are listed in a hidden table beside the report.
+OTHER_FILES = "files.csv"
+OTHER_COLUMNS = ("output", "checksum")
 
 Row = dict[str, str]
 
@@ -46,6 +51,22 @@ def report_rows(
 def read_report(path: Path) -> list[Row] | None:
     """Return the rows, or None if there is no report of ours at `path`."""
     return read_rows(path, _FIRST_COLUMNS)
+
+
+def masks_in(folder: Path) -> Iterator[Path]:
+    """Yield the files that `pgmcore masks` wrote, if `folder` is one of its outputs."""
+    rows = read_report(folder / REPORT)
+    if rows is None:
+        return
+    yield folder / REPORT
+    is_yolo = (folder / "classes.txt").exists()
+    for row in chain(rows, read_rows(folder / f".{OTHER_FILES}", OTHER_COLUMNS) or ()):
+        if "output" in row:
+            yield folder / row["output"]
+        else:  # Release 0.2.0 named no files. Only its YOLO files could lie beside the photos.
+            stem = without_suffix(row["name"])
+            names = {f"{stem}_{row['id']}.png", f"{stem}.txt", f"{stem}.png"}
+            yield from (folder / name for name in names if name != row["name"] or not is_yolo)
 
 
 def record_in(row: Row) -> Record:

@@ -10,16 +10,13 @@ from pgmcore.files.atomic import check_outputs
 from pgmcore.files.ownership import UNCHECKED, OwnFiles, file_checksum, name_problem, stays_inside
 from pgmcore.files.tables import read_rows, write_rows
 from pgmcore.formats.dataset import Dataset, Entry
-from pgmcore.formats.report import COLUMNS, REPORT, read_report, report_rows
+from pgmcore.formats.report import COLUMNS, OTHER_COLUMNS, OTHER_FILES, REPORT, read_report, report_rows
 from pgmcore.formats.writer import Finished, Writer
 from pgmcore.formats.writing import format_name
 from pgmcore.jobs.journal import RESUME_FILE, Journal, open_journal
 from pgmcore.jobs.masks import release_0_2
 
 REVIEW = "review.jpg"
-# Files that belong to no box have no row in the report, and are listed in a hidden table beside it.
-_OTHER_FILES = "files.csv"
-_OTHER_COLUMNS = ("output", "checksum")
 
 
 class MasksOutput:
@@ -38,7 +35,7 @@ class MasksOutput:
         self.journal = journal
         self.settings = {"format": format_name(writer), **settings}
         self.report = writer.sibling(REPORT)
-        self._other_files = self.report.with_name(f".{writer.sibling(_OTHER_FILES).name}")
+        self._other_files = self.report.with_name(f".{writer.sibling(OTHER_FILES).name}")
         self._planned: list[Path] = []
         self.rows = read_report(self.report)
         self.earlier_settings: dict[str, str] = {}
@@ -46,7 +43,7 @@ class MasksOutput:
         self._read_records()
 
     def _read_records(self) -> None:
-        other_rows = read_rows(self._other_files, _OTHER_COLUMNS)
+        other_rows = read_rows(self._other_files, OTHER_COLUMNS)
         if other_rows is not None:
             self.own.add([self._other_files])
         for row in chain(self.rows or (), other_rows or ()):
@@ -106,7 +103,7 @@ class MasksOutput:
         }
         of_boxes = {self.writer.path_of(entry, box) for entry in dataset.entries for box in entry.boxes}
         if others := sorted(cells.keys() - of_boxes):
-            write_rows(self._other_files, _OTHER_COLUMNS, (cells[path] for path in others))
+            write_rows(self._other_files, OTHER_COLUMNS, (cells[path] for path in others))
         else:
             self._other_files.unlink(missing_ok=True)
         settings = " ".join(f"{name}={value}" for name, value in self.settings.items())
