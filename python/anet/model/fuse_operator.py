@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import has_torch_function
 
 from pgmcore._core import kernels
 from pgmcore.kernels.arrays import tensor_capsule, torch_stream
@@ -24,13 +25,22 @@ def run_kernel(seg_logits: Tensor, class_logits: Tensor, height: int, width: int
 
 
 def _needs_dispatcher(first: Tensor, second: Tensor) -> bool:
-    """The compiler, tensor subclasses and dispatch modes must see an operator, which costs about 20 µs."""
+    """The compiler, tracing modes and tensor subclasses must see an operator, which costs about 20 µs."""
     return (
         torch.compiler.is_compiling()
         or type(first) not in _PLAIN
         or type(second) not in _PLAIN
-        or torch._C._len_torch_dispatch_stack() > 0
+        or has_torch_function((first, second))
     )
+
+
+def _has_storage(tensor: Tensor) -> bool:
+    """In a batched backward pass, the upstream gradient has no memory that a kernel could read."""
+    try:
+        tensor.data_ptr()
+    except RuntimeError:
+        return False
+    return True
 
 
 def _launch(kernel: Any, *tensors: Tensor) -> None:
@@ -66,9 +76,9 @@ def _save_logits(ctx: Any, inputs: tuple[Any, ...], output: Tensor | None = None
 
 def _differentiate(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
     seg_logits, class_logits = ctx.saved_tensors
-    # Gradients are on here under create_graph=True, and a batch of upstream gradients has no storage.
+    # Under create_graph=True, gradients are enabled here too.
     plain = not (torch.is_grad_enabled() or _needs_dispatcher(seg_logits, upstream))
-    direct = plain and torch._C._has_storage(upstream)
+    direct = plain and _has_storage(upstream)
     backward = _backward if direct else torch.ops.anet.fuse_backward.default
     return *backward(seg_logits, class_logits, upstream), None, None
 
