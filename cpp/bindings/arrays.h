@@ -5,8 +5,9 @@
 #include <pybind11/stl.h>
 
 #include "bindings/bindings.h"
-#include "core/tensor.h"
+#include "core/taps.h"
 #include "image/pixels.h"
+#include "network/network.h"
 
 namespace pgm {
 
@@ -91,6 +92,34 @@ inline Planes<uint8_t> to_planes(const std::array<Packed<uint8_t>, 3>& arrays, c
   Planes<uint8_t> planes{to_plane(arrays[0]), to_plane(arrays[1]), to_plane(arrays[2])};
   for (const auto& plane : planes) require(plane.bounds() == bounds, "the planes must have the same shape");
   return planes;
+}
+
+inline py::dict to_dict(const Taps& taps) {
+  py::dict arrays;
+  for (const Taps::Array& tap : taps.arrays()) {
+    const auto to_numpy = [&](const auto& values) { return py::array(tap.shape, values.data()); };
+    const py::array array = std::visit(to_numpy, tap.values);
+    if (tap.in_list) {
+      arrays.attr("setdefault")(tap.name, py::list()).attr("append")(array);
+    } else {
+      arrays[tap.name.c_str()] = array;
+    }
+  }
+  return arrays;
+}
+
+// From what `pgmcore.models.weights.core_networks` returns.
+inline Network to_network(const py::dict& networks, const char* name) {
+  if (!networks.contains(name))
+    throw py::value_error(std::string("the weights have no network named ") + name);
+  const auto [steps, weights, biases, eight_bits] =
+      networks[name].cast<std::tuple<Packed<int32_t>, Packed<float>, Packed<float>, bool>>();
+  require(steps.ndim() == 2 && steps.shape(1) * sizeof(int32_t) == sizeof(Step),
+          "steps must have shape (n, 8)");
+  return {{reinterpret_cast<const Step*>(steps.data()), size_t(steps.shape(0))},
+          {weights.data(), size_t(weights.size())},
+          {biases.data(), size_t(biases.size())},
+          eight_bits};
 }
 
 }  // namespace pgm

@@ -8,6 +8,7 @@ namespace py = pybind11;
 
 void bind_kernels(py::module_& module);
 void bind_model(py::module_& module);
+void bind_objects(py::module_& module);
 void bind_pipeline(py::module_& module);
 void bind_result(py::module_& module);
 void bind_stages(py::module_& module);

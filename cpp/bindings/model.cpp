@@ -98,25 +98,12 @@ class PythonPredictor final : public Predictor {
   int channels_;
 };
 
-Network make_network(const py::dict& networks, const char* name) {
-  if (!networks.contains(name))
-    throw py::value_error(std::string("the weights have no network named ") + name);
-  const auto [steps, weights, biases, eight_bits] =
-      networks[name].cast<std::tuple<Packed<int32_t>, Packed<float>, Packed<float>, bool>>();
-  require(steps.ndim() == 2 && steps.shape(1) * sizeof(int32_t) == sizeof(Step),
-          "steps must have shape (n, 8)");
-  return {{reinterpret_cast<const Step*>(steps.data()), size_t(steps.shape(0))},
-          {weights.data(), size_t(weights.size())},
-          {biases.data(), size_t(biases.size())},
-          eight_bits};
-}
-
 std::shared_ptr<Model> make_model(const py::dict& networks, const py::object& predictor, int grid,
                                   int embedding) {
   require(grid >= 32 && grid <= 1024, "grid must be from 32 to 1024");
   require(embedding >= 1 && embedding <= 1024, "embedding must be from 1 to 1024");
   const auto network = [&](const char* name, int inputs) {
-    Network made = make_network(networks, name);
+    Network made = to_network(networks, name);
     if (made.inputs() != inputs) {
       const py::str message("the {} network takes {} features, but this model gives it {}");
       throw py::value_error(message.format(name, made.inputs(), inputs));
@@ -125,7 +112,7 @@ std::shared_ptr<Model> make_model(const py::dict& networks, const py::object& pr
   };
   std::unique_ptr<const Predictor> first_stage;
   if (predictor.is_none()) {
-    first_stage = std::make_unique<NetworkPredictor>(make_network(networks, "image"));
+    first_stage = std::make_unique<NetworkPredictor>(to_network(networks, "image"));
   } else {
     first_stage = std::make_unique<PythonPredictor>(predictor, 1 + embedding);
   }

@@ -12,6 +12,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("set_simd_level", &set_simd_level);
   bind_kernels(module);
   bind_model(module);
+  bind_objects(module);
   bind_pipeline(module);
   bind_result(module);
   bind_stages(module);

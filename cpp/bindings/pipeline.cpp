@@ -102,20 +102,6 @@ Settings make_settings(int superpixels, int votes, int rounds, int neighbours, s
           options,     refine_edges, multiscale, seed,       colour};
 }
 
-py::dict to_dict(const Taps& taps) {
-  py::dict arrays;
-  for (const Taps::Array& tap : taps.arrays()) {
-    const auto to_numpy = [&](const auto& values) { return py::array(tap.shape, values.data()); };
-    const py::array array = std::visit(to_numpy, tap.values);
-    if (tap.in_list) {
-      arrays.attr("setdefault")(tap.name, py::list()).attr("append")(array);
-    } else {
-      arrays[tap.name.c_str()] = array;
-    }
-  }
-  return arrays;
-}
-
 py::tuple cut_of(Job& job) {
   const bool transposed = job.cache.transposed;
   Cut& cut = job.cut;

@@ -33,6 +33,9 @@ class Plane {
     return plane;
   }
 
+  // For reading only, while this plane lives.
+  Plane view() const { return borrowed(values_.get(), width_, height_); }
+
   Plane copy() const {
     Plane result(width_, height_);
     std::copy_n(data(), size(), result.data());

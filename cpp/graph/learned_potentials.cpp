@@ -73,24 +73,30 @@ void set_pairwise(LearnedGraph& graph, const Partition& partition, float grid_si
   const std::vector<float> costs = path_costs(regions, features, grid_side);
   // The network gives the square roots of both weights, which keeps them positive.
   const Tensor roots = network.run_rows(std::move(features));
-  for (auto* weights : {&graph.same, &graph.mixing, &graph.distance})
-    weights->resize(regions.neighbour.size());
+  graph.mixing = mixing_weights(regions, roots);
+  graph.same.resize(regions.neighbour.size());
+  graph.distance.resize(regions.neighbour.size());
   for (size_t entry = 0; entry < regions.neighbour.size(); ++entry) {
     const int edge = regions.edge_of[entry];
     graph.same[entry] = roots[edge][0] * roots[edge][0];
-    graph.mixing[entry] = roots[edge][1] * roots[edge][1];
     graph.distance[entry] = costs[edge];
-  }
-  for (int i = 0; i < regions.size(); ++i) {
-    const std::span row(graph.mixing.begin() + regions.row_start[i],
-                        graph.mixing.begin() + regions.row_start[i + 1]);
-    float total = 0.1f;
-    for (const float weight : row) total += weight;
-    for (float& weight : row) weight *= 1 / total;
   }
 }
 
 }  // namespace
+
+std::vector<float> mixing_weights(const Regions& regions, const Tensor& roots) {
+  std::vector<float> mixing(regions.edge_of.size());
+  std::ranges::transform(regions.edge_of, mixing.begin(),
+                         [&](int edge) { return roots[edge][1] * roots[edge][1]; });
+  for (int i = 0; i < regions.size(); ++i) {
+    const std::span row(mixing.begin() + regions.row_start[i], mixing.begin() + regions.row_start[i + 1]);
+    float total = 0.1f;
+    for (const float weight : row) total += weight;
+    for (float& weight : row) weight *= 1 / total;
+  }
+  return mixing;
+}
 
 LearnedGraph learn_graph(const Frame& frame, const Partition& partition, const Tensor& predicted,
                          const Settings& settings, const GraphNetworks& networks) {

@@ -35,6 +35,10 @@ struct LearnedGraph {
   std::vector<float> distance;  // What the step costs a path from a stroke.
 };
 
+// For each CSR entry, the square of channel 1 of its edge's row, scaled so that a node's entries sum to under
+// one.
+std::vector<float> mixing_weights(const Regions& regions, const Tensor& roots);
+
 // `predicted` is the predictor's output, which spans the frame's window.
 LearnedGraph learn_graph(const Frame& frame, const Partition& partition, const Tensor& predicted,
                          const Settings& settings, const GraphNetworks& networks);

@@ -29,7 +29,8 @@ struct Pyramid {
 };
 
 PGM_PER_LEVEL(
-    // Halves until a level has fewer than `smallest` pixels.
+    // Both halve until a level has fewer than `smallest` pixels.
+    void add_levels(Pyramid& pyramid, int64_t smallest, int threads);
     Pyramid build_pyramid(const ImageView& image, Box window, int64_t smallest, int threads);
 
     // Stretches the rectangle (0, 0, extent_x, extent_y) of `source` over width x height, with a tent

@@ -158,10 +158,24 @@ Plane<float> stretch(const Plane<T>& source, float extent_x, float extent_y, int
 
 }  // namespace
 
+void add_levels(Pyramid& pyramid, int64_t smallest, int threads) {
+  int width = pyramid.levels.back()[0].width();
+  int height = pyramid.levels.back()[0].height();
+  while (int64_t{width} * height >= std::max<int64_t>(smallest, 2)) {
+    width = (width + 1) / 2;
+    height = (height + 1) / 2;
+    auto half = make_planes<uint8_t>(width, height);
+    for_rows(width, height, threads, [&](int y) {
+      for (int c = 0; c < 3; ++c) halve_row(pyramid.levels.back()[c], y, half[c][y]);
+    });
+    pyramid.levels.push_back(std::move(half));
+  }
+}
+
 Pyramid build_pyramid(const ImageView& image, Box window, int64_t smallest, int threads) {
   Pyramid pyramid;
-  int width = window.width();
-  int height = window.height();
+  const int width = window.width();
+  const int height = window.height();
   auto& full = pyramid.levels.emplace_back(make_planes<uint8_t>(width, height));
   auto& opacity = pyramid.opacity;
   if (image.channels % 2 == 0) opacity = Plane<uint8_t>(width, height);
@@ -190,15 +204,7 @@ Pyramid build_pyramid(const ImageView& image, Box window, int64_t smallest, int 
   for (size_t i = 0; i < opacity.size(); ++i) least_opacity = std::min(least_opacity, opacity.data()[i]);
   if (least_opacity == 255) opacity = {};
 
-  while (int64_t{width} * height >= std::max<int64_t>(smallest, 2)) {
-    width = (width + 1) / 2;
-    height = (height + 1) / 2;
-    auto half = make_planes<uint8_t>(width, height);
-    for_rows(width, height, threads, [&](int y) {
-      for (int c = 0; c < 3; ++c) halve_row(pyramid.levels.back()[c], y, half[c][y]);
-    });
-    pyramid.levels.push_back(std::move(half));
-  }
+  add_levels(pyramid, smallest, threads);
   return pyramid;
 }
 

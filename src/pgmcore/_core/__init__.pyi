@@ -12,6 +12,7 @@ def set_simd_level(name: str, /) -> None: ...
 _Box: TypeAlias = tuple[int, int, int, int]
 _Colours: TypeAlias = Sequence[NDArray[np.uint8]]
 _Mixtures: TypeAlias = tuple[NDArray[np.float32], NDArray[np.float32]]
+_Networks: TypeAlias = Mapping[str, tuple[NDArray[Any], NDArray[Any], NDArray[Any], bool]]
 _Planes: TypeAlias = tuple[NDArray[np.int8], tuple[NDArray[np.uint8], ...], NDArray[np.uint8] | None]
 
 LOGIT_SCALE: float
@@ -21,13 +22,21 @@ NODE_FEATURES: int
 EDGE_FEATURES: int
 BAND_FEATURES: int
 SCORE_FEATURES: int
+CONTEST_NODE_FEATURES: int
+CONTEST_EDGE_FEATURES: int
+
+CONTEST_STEPS: int
+SHARE_OF_OWN_LOGIT: float
 
 class Cache: ...
+
+class ContestNetworks:
+    def __init__(self, networks: _Networks, /) -> None: ...
 
 class Model:
     def __init__(
         self,
-        networks: Mapping[str, tuple[NDArray[Any], NDArray[Any], NDArray[Any], bool]],
+        networks: _Networks,
         predictor: object,
         grid: int,
         embedding: int,
@@ -76,6 +85,13 @@ class Settings:
 def segment(
     requests: Sequence[Request], settings: Settings, model: Model, cuda: bool, threads: int, taps: bool, /
 ) -> list[tuple[float, list[str], _Box, tuple[int, int], _Planes, _Mixtures, Cache, dict[str, Any]]]: ...
+def compete(
+    claims: Sequence[tuple[_Box, _Box, _Colours, NDArray[np.int8], float]],
+    networks: ContestNetworks,
+    threads: int,
+    taps: bool,
+    /,
+) -> list[tuple[NDArray[np.int8] | None, dict[str, Any]]]: ...
 def estimate_alpha(
     colours: _Colours, logits: NDArray[np.int8], model: Model, threads: int, /
 ) -> NDArray[np.uint8]: ...

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 FORMAT_VERSION = 1
 SHIPPED = os.path.join(os.path.dirname(__file__), "fast.npz")  # noqa: PTH118, PTH120 - pathlib is slow to import
+OBJECTS = SHIPPED.removesuffix("fast.npz") + "objects.npz"  # for `infer_objects`, with any model
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, NDArray[Any]]:
