@@ -116,8 +116,9 @@ std::shared_ptr<Model> make_model(const py::dict& networks, const py::object& pr
   } else {
     first_stage = std::make_unique<PythonPredictor>(predictor, 1 + embedding);
   }
+  const bool reads_summaries = make_network(networks, "score").inputs() != kSignsOfDoubt;
   GraphNetworks graph{network("pairwise", kEdgeFeatures), network("unary", 1 + embedding + kNodeFeatures),
-                      network("score", kScoreFeatures)};
+                      network("score", reads_summaries ? score_feature_count(embedding) : kSignsOfDoubt)};
   EdgeNetworks edge{network("coarse_edge", kBandFeatures), network("fine_edge", kBandFeatures)};
   MatteNetworks matte{network("first_matte", kBandFeatures), network("second_matte", kBandFeatures)};
   return std::make_shared<Model>(

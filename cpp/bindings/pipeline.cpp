@@ -41,10 +41,46 @@ MarkMap mark_map(const MarkArray& marks) {
 
 Corners swap_axes(const Corners& box) { return {box[1], box[0], box[3], box[2]}; }
 
+// The mask on show, and the stroke that amends it: each a plane and its place in the image.
+struct Amendment {
+  Packed<int8_t> logits;
+  Corners window;
+  std::optional<Corners> frame_box;
+  std::optional<Packed<int8_t>> stroke;
+  std::optional<Corners> stroke_place;
+  bool foreground;
+};
+
+void add_amendment(Request& request, const Amendment& amendment) {
+  const bool transposed = request.cache.transposed;
+  const auto place = [&](const Corners& box) {
+    return box_within(transposed ? swap_axes(box) : box, request.image.bounds());
+  };
+  const auto turned = [&](const Packed<int8_t>& array, Box where) {
+    const Packed<int8_t> rows = transposed ? Packed<int8_t>(array.attr("T")) : array;
+    require(to_plane(rows).bounds() == where.relative_to(where), "a plane must have the shape of its place");
+    return rows;
+  };
+  const Box window = place(amendment.window);
+  const Packed<int8_t> logits = turned(amendment.logits, window);
+  request.prior_array = logits;
+  request.shown = std::make_shared<Logits>(to_plane(logits));
+  request.prompt.prior = {{request.shown.get(), window}};
+
+  const auto correction = std::make_shared<Correction>();
+  correction->foreground = amendment.foreground;
+  if (amendment.frame_box) correction->frame_box = place(*amendment.frame_box);
+  if (amendment.stroke && amendment.stroke_place) {
+    correction->stroke_place = place(*amendment.stroke_place);
+    correction->stroke = to_plane(turned(*amendment.stroke, correction->stroke_place)).copy();
+  }
+  request.correction = correction;
+}
+
 Request make_request(py::array image, float white, std::optional<Corners> box, std::optional<MarkArray> marks,
                      std::optional<Corners> marked_area, std::optional<Packed<float>> prior,
                      const std::optional<std::array<Packed<float>, 2>>& mixtures, bool refit,
-                     const Cache* cache, std::optional<Corners> frame_box) {
+                     const Cache* cache, std::optional<Corners> frame_box, const Amendment* amendment) {
   // Every row has a fixed cost, which in a very tall and narrow job would outweigh that of its pixels.
   const Box given = image_view(image, white).bounds();
   const std::optional<Corners> framed = frame_box ? frame_box : box;
@@ -75,10 +111,11 @@ Request make_request(py::array image, float white, std::optional<Corners> box, s
     require(prior->ndim() == 2 && prior->size() > 0 && prior->size() < (int64_t{1} << 31),
             "prior must be a 2-D array");
     request.prior_array = *prior;
-    prompt.prior = {prior->data(), int(prior->shape(1)), int(prior->shape(0))};
+    prompt.prior = {{}, prior->data(), int(prior->shape(1)), int(prior->shape(0))};
   }
   if (mixtures) prompt.mixtures = {to_mixture((*mixtures)[0]), to_mixture((*mixtures)[1])};
   prompt.refit = refit;
+  if (amendment) add_amendment(request, *amendment);
   return request;
 }
 
@@ -121,7 +158,8 @@ py::tuple cut_of(Job& job) {
   const py::tuple bounds = corners(job.image.bounds());
   return py::make_tuple(cut.score, cut.flags, corners(cut.window), py::make_tuple(bounds[3], bounds[2]),
                         planes, py::make_tuple(to_table(cut.mixtures[0]), to_table(cut.mixtures[1])),
-                        std::move(job.cache), job.taps ? to_dict(*job.taps) : py::dict());
+                        std::move(job.cache), job.taps ? to_dict(*job.taps) : py::dict(),
+                        cut.frame_box.empty() ? py::object(py::none()) : corners(cut.frame_box));
 }
 
 py::list run_requests(const std::vector<const Request*>& requests, const Settings& settings,
@@ -166,10 +204,15 @@ py::array superpixel_labels(const py::array& image, float white, int count, uint
 
 void bind_pipeline(py::module_& module) {
   py::class_<Cache>(module, "Cache");
+  py::class_<Amendment>(module, "Amendment")
+      .def(py::init<Packed<int8_t>, Corners, std::optional<Corners>, std::optional<Packed<int8_t>>,
+                    std::optional<Corners>, bool>(),
+           "logits"_a, "window"_a, "frame_box"_a = py::none(), "stroke"_a = py::none(),
+           "stroke_place"_a = py::none(), "foreground"_a = true);
   py::class_<Request>(module, "Request")
       .def(py::init(&make_request), "image"_a, "white"_a, "box"_a = py::none(), "marks"_a = py::none(),
            "marked_area"_a = py::none(), "prior"_a = py::none(), "mixtures"_a = py::none(), "refit"_a = true,
-           "cache"_a = py::none(), "frame_box"_a = py::none());
+           "cache"_a = py::none(), "frame_box"_a = py::none(), "amendment"_a = py::none());
   py::class_<ColourSettings>(module, "ColourSettings")
       .def(py::init(&make_colour_settings), "ring"_a, "repulsion"_a, "adjacent_bandwidth"_a, "auto_tune"_a,
            "background_start"_a);

@@ -7,7 +7,7 @@ namespace pgm {
 
 // A checked image and prompt, with the arrays that they point into.
 struct Request {
-  Job job() const { return {image, prompt, frame_box, cache, {}, {}}; }
+  Job job() const { return {image, prompt, frame_box, correction.get(), cache, {}, {}}; }
 
   py::object image_array;
   py::object marks_array;
@@ -16,6 +16,8 @@ struct Request {
   Prompt prompt;
   std::optional<Box> frame_box;
   Cache cache;
+  std::shared_ptr<const Logits> shown{};
+  std::shared_ptr<const Correction> correction{};
 };
 
 }  // namespace pgm

@@ -15,7 +15,7 @@ py::array stacked(const auto& planes) {
 // The request's first frame, and its colours on a grid of that side.
 std::pair<Frame, Planes<float>> framed(const Request& request, int side) {
   require(side >= 32 && side <= 1024, "the grid's side must be 32 to 1024");
-  const Box box = first_box(request.job());
+  const Box box = given_box(request.job()).value_or(request.image.bounds());
   require(!box.empty(), "the prompt rules out every pixel");
   const Frame frame = square_frame(box, request.image.bounds(), side);
   return {frame, PGM_DISPATCH(resample_window)(pyramid_for(request.image, frame, 1), side, side)};
@@ -27,10 +27,24 @@ py::tuple predictor_inputs(const Request& request, int side) {
   return py::make_tuple(to_array(interleaved(rgb)), to_array(planes), to_tuple(frame.window));
 }
 
-py::tuple network_inputs(const Request& request, int side, bool reads_marks) {
-  const auto [frame, rgb] = framed(request, side);
-  const Tensor colours = colour_input(rgb, {frame, request.prompt, request.image.bounds()}, reads_marks);
-  return py::make_tuple(to_array(colours), to_array(place_input(frame)), to_tuple(frame.window));
+// From what `predictor_inputs` returns, and the frame's box. The planes are None for a network without marks.
+py::tuple inputs_of_network(const Packed<float>& colours, const std::optional<Packed<float>>& planes,
+                            const Corners& window, const Corners& box) {
+  const auto is_grid = [&](const py::array& array, int channels) {
+    return array.ndim() == 3 && array.shape(0) == colours.shape(0) && array.shape(1) == array.shape(0) &&
+           array.shape(2) == channels && array.shape(0) >= 32 && array.shape(0) <= 1024;
+  };
+  require(is_grid(colours, 3) && (!planes || is_grid(*planes, kPromptPlanes)),
+          "colours and planes must be square grids of one side, from 32 to 1024");
+  const int side = colours.shape(0);
+  const Box seen = box_within(window, {0, 0, INT32_MAX, INT32_MAX});
+  auto rgb = make_planes<float>(side, side);
+  for (py::ssize_t i = 0; i < colours.size(); ++i) rgb[i % 3].data()[i / 3] = colours.data()[i];
+  Tensor prompt(side, side, kPromptPlanes);
+  if (planes) std::copy_n(planes->data(), prompt.size(), prompt.data());
+  const auto inputs =
+      network_inputs(rgb, {box_within(box, seen), seen, side, side}, planes ? &prompt : nullptr);
+  return py::make_tuple(to_array(inputs.cells), to_array(inputs.blocks));
 }
 
 // The positions and features of the pixels in the band of that name.
@@ -83,10 +97,9 @@ void bind_stages(py::module_& module) {
   module.attr("NODE_FEATURES") = int{kNodeFeatures};
   module.attr("EDGE_FEATURES") = int{kEdgeFeatures};
   module.attr("BAND_FEATURES") = kBandFeatures;
-  module.attr("SCORE_FEATURES") = kScoreFeatures;
+  module.def("score_feature_count", &score_feature_count);
   module.def("predictor_inputs", &predictor_inputs);
-  module.def("network_inputs", &network_inputs, py::arg("request"), py::arg("side"),
-             py::arg("reads_marks") = false);
+  module.def("network_inputs", &inputs_of_network);
   module.def("to_lab", &lab_rows);
   module.def("band_features", &band_features);
   module.def("first_matte_pass", &first_matte_pass);

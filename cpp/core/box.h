@@ -17,6 +17,7 @@ struct Box {
   bool operator==(const Box&) const = default;
 
   Box grown(int dx, int dy) const { return {x0 - dx, y0 - dy, x1 + dx, y1 + dy}; }
+  Box moved(int dx, int dy) const { return {x0 + dx, y0 + dy, x1 + dx, y1 + dy}; }
   Box relative_to(const Box& frame) const {
     return {x0 - frame.x0, y0 - frame.y0, x1 - frame.x0, y1 - frame.y0};
   }

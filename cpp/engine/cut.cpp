@@ -62,17 +62,6 @@ Logits to_full_size(Logits logits, View& view, const Engine& engine, Taps* taps)
   return logits;
 }
 
-// Grows the cut to a larger window, with background.
-void widen(Cut& cut, Box window, const ImageView& image, int threads) {
-  if (window == cut.window) return;
-  Logits wide(window.width(), window.height(), -kCertain);
-  const Box old = cut.window.relative_to(window);
-  for (int y = 0; y < old.height(); ++y) std::copy_n(cut.logits[y], old.width(), wide[old.y0 + y] + old.x0);
-  cut.window = window;
-  cut.logits = std::move(wide);
-  cut.pixels = std::make_shared<Pyramid>(PGM_DISPATCH(build_pyramid)(image, window, INT64_MAX, threads));
-}
-
 void clear_outside(Box box, Logits& logits) {
   for (int y = 0; y < logits.height(); ++y) {
     if (box.empty() || y < box.y0 || y >= box.y1) {
@@ -101,6 +90,17 @@ void impose_prompt(Cut& cut, Box box, const Marks& marks) {
   }
 }
 
+Cut empty_cut(const ImageView& image) {
+  Cut cut;
+  cut.window = {0, 0, 1, 1};
+  cut.logits = Logits(1, 1, -kCertain);
+  cut.pixels = full_size_pixels(image, cut.window, 1);
+  flag(cut, "empty", 0);
+  return cut;
+}
+
+}  // namespace
+
 bool has_object(const Logits& logits) {
   const int size = static_cast<int>(logits.size());
   return find_in_row(logits.data(), 0, size, [](auto logit) { return logit > 0; }) < size;
@@ -111,16 +111,18 @@ void flag(Cut& cut, const char* name, float highest_score) {
   cut.score = std::min(cut.score, highest_score);
 }
 
-Cut empty_cut(const ImageView& image) {
-  Cut cut;
-  cut.window = {0, 0, 1, 1};
-  cut.logits = Logits(1, 1, -kCertain);
-  cut.pixels = std::make_shared<Pyramid>(PGM_DISPATCH(build_pyramid)(image, cut.window, 2, 1));
-  flag(cut, "empty", 0);
-  return cut;
+Logits widened(const Logits& logits, Box window, Box wider) {
+  if (wider == window) return logits.copy();
+  Logits wide(wider.width(), wider.height(), -kCertain);
+  const Box place = window.relative_to(wider);
+  for (int y = 0; y < place.height(); ++y)
+    std::copy_n(logits[y], place.width(), wide[place.y0 + y] + place.x0);
+  return wide;
 }
 
-}  // namespace
+std::shared_ptr<const Pyramid> full_size_pixels(const ImageView& image, Box window, int threads) {
+  return std::make_shared<Pyramid>(PGM_DISPATCH(build_pyramid)(image, window, INT64_MAX, threads));
+}
 
 Cut finish_cut(Pass& pass, const Engine& engine, Taps* taps) {
   if (pass.labellings.empty()) return empty_cut(pass.image);
@@ -134,20 +136,26 @@ Cut finish_cut(Pass& pass, const Engine& engine, Taps* taps) {
   if (taps) record_pass(pass, claimed_iou, engine, *taps);
   Cut cut;
   cut.window = scene.frame.window;
+  cut.frame_box = scene.frame.box;
   cut.logits = to_full_size(std::move(voted), pass.view, engine, taps);
   cut.pixels = scene.pyramid;
   cut.score = first.potentials->score(first, claimed_iou);
   cut.mixtures = first.mixtures;
 
   // Foreground marks may lie anywhere in the image.
-  widen(cut, cut.window.joined(prompt.marks.foreground_bounds), pass.image, engine.threads);
+  if (const Box wider = cut.window.joined(prompt.marks.foreground_bounds); wider != cut.window) {
+    cut.logits = widened(cut.logits, cut.window, wider);
+    cut.pixels = full_size_pixels(pass.image, wider, engine.threads);
+    cut.window = wider;
+  }
   const Box box = scene.frame.box.clipped(prompt.box.value_or(scene.frame.box));
   impose_prompt(cut, box, prompt.marks);
 
   if (prompt.box == pass.image.bounds()) flag(cut, "whole_image", 1);
   if (std::min(box.width(), box.height()) < 8) flag(cut, "tiny_box", 0.5f);
   if (scene.flat) flag(cut, "flat_image", 0.5f);
-  if (has_object(cut.logits)) return cut;
+  // A correction may rub out the whole object.
+  if (prompt.prior.mask.logits || has_object(cut.logits)) return cut;
 
   std::fill_n(cut.logits.data(), cut.logits.size(), 1);
   impose_prompt(cut, box, prompt.marks);

@@ -3,12 +3,6 @@
 namespace pgm {
 namespace {
 
-Box with_margin(Box box, double share, Box image) {
-  if (box.empty()) return box;
-  const auto margin = [&](int size) { return 1 + static_cast<int>(share * size); };
-  return box.grown(margin(box.width()), margin(box.height())).clipped(image);
-}
-
 // Scales a box on a map of width x height to the image, rounding outward.
 Box enlarged(Box box, int64_t width, int64_t height, Box image) {
   return {int(box.x0 * int64_t{image.width()} / width), int(box.y0 * int64_t{image.height()} / height),
@@ -51,6 +45,12 @@ std::vector<Part> foreground_parts(const Labelling& labelling) {
 
 }  // namespace
 
+Box with_margin(Box box, Box image) {
+  if (box.empty()) return box;
+  const auto margin = [](int size) { return 1 + static_cast<int>(0.08 * size); };
+  return box.grown(margin(box.width()), margin(box.height())).clipped(image);
+}
+
 Box box_from_prior(const Prompt& prompt, Box image) {
   const Prior& prior = prompt.prior;
   std::vector<int32_t> columns(prior.width);
@@ -67,7 +67,7 @@ Box box_from_prior(const Prompt& prompt, Box image) {
   while (!found.empty() && !columns[found.x0]) ++found.x0;
   while (!found.empty() && !columns[found.x1 - 1]) --found.x1;
   return with_margin(enlarged(found, prior.width, prior.height, image).joined(prompt.marks.foreground_bounds),
-                     0.08, image);
+                     image);
 }
 
 Box box_from_overview(const Labelling& overview, Box image) {
@@ -81,7 +81,7 @@ Box box_from_overview(const Labelling& overview, Box image) {
   const Frame& frame = overview.scene.frame;
   found = enlarged(found.clipped({0, 0, frame.width, frame.height}), frame.width, frame.height, image);
   found = found.joined(overview.prompt.marks.foreground_bounds);
-  return found.empty() ? image : with_margin(found, 0.08, image);
+  return found.empty() ? image : with_margin(found, image);
 }
 
 }  // namespace pgm

@@ -5,6 +5,9 @@
 
 namespace pgm {
 
+// Room for the object to turn out a little larger than it seemed.
+Box with_margin(Box box, Box image);
+
 // Around the prior's values above one half, and the foreground marks. Empty if there are neither.
 Box box_from_prior(const Prompt& prompt, Box image);
 

@@ -7,18 +7,24 @@
 namespace pgm {
 
 // The network's first input has, for each cell, its three colours and its share inside the frame's box. A
-// network that reads marks takes the prompt planes after those.
+// network that reads marks also takes the marks, widened and signed, and the prior.
 inline constexpr int kColourChannels = 4;
-Tensor colour_input(const Planes<float>& rgb, const Query& query, bool reads_marks);
+inline constexpr int kPromptedChannels = 6;
 
-// Its second input tells each block of 16 x 16 cells its place in the frame's box.
-Tensor place_input(const Frame& frame);
+struct NetworkInputs {
+  Tensor cells;
+  // For each block of 16 x 16 cells, its place in the frame's box; then what the prompt says of it.
+  Tensor blocks;
+};
+
+// `planes` are the prompt planes, or null for a network that reads no marks.
+NetworkInputs network_inputs(const Planes<float>& rgb, const Frame& frame, const Tensor* planes);
 
 class NetworkPredictor final : public Predictor {
  public:
   explicit NetworkPredictor(Network network) : network_(std::move(network)) {}
 
-  bool reads_marks() const override { return network_.inputs() == kColourChannels + kPromptPlanes; }
+  bool reads_marks() const override { return network_.inputs() == kPromptedChannels; }
   bool runs_in_core() const override { return true; }
 
   // The network sees the box from its first layer on, so an encoding is only the colours.

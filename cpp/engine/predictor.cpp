@@ -24,7 +24,7 @@ Tensor prompt_planes(const Query& query, bool with_marks) {
       }
     }
   }
-  if (prompt.prior.data) {
+  if (prompt.prior.given()) {
     const Plane<float> mean = average_prior(prompt.prior, query.image, frame);
     for (int i = 0; i < planes.rows(); ++i)
       planes[i][kSignedPrior] = std::clamp(2 * mean.data()[i] - 1, -1.f, 1.f);

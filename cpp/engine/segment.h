@@ -1,7 +1,7 @@
 // The one driver: image, prompt -> predictor -> superpixel graph -> potentials -> solver -> edge -> cut.
 #pragma once
 
-#include "engine/cut.h"
+#include "engine/correction.h"
 
 namespace pgm {
 
@@ -20,6 +20,8 @@ struct Job {
   // The frame's box, where the caller chooses it. Otherwise it is the prompt's box, or is found from the
   // prior, or from an overview. Outside it only marked pixels can be foreground.
   std::optional<Box> frame_box;
+  // If set, the prompt's prior is the mask on show, and its marks include the correction's stroke.
+  const Correction* correction = nullptr;
   Cache cache;               // Read, then brought up to date.
   std::optional<Taps> taps;  // If set, it receives what passed between the stages of the close-up.
   Cut cut;                   // The result.
@@ -28,7 +30,7 @@ struct Job {
 // Advances the jobs in step, so that a GPU gets each stage in one launch.
 void segment(std::span<Job> jobs, const Engine& engine);
 
-// The frame's box as far as the job tells it: the whole image if it has no box and no prior.
-Box first_box(const Job& job);
+// The frame's box as far as the job tells it. Without one, the whole image must be looked at first.
+std::optional<Box> given_box(const Job& job);
 
 }  // namespace pgm

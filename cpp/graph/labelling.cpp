@@ -53,6 +53,7 @@ Labelling::Labelling(const Scene& scene, const Partition& partition, const Promp
     clamp[i] = outside(i) || hidden ? -1 : marked[1][i] - marked[0][i];
   }
   if (prompt.box && *prompt.box != scene.frame.box) clamp_outside(*prompt.box, scene.frame, partition, clamp);
+  // The mask on show reaches the graph only through the predictor, or a click could hardly move it.
   if (prompt.prior.data) {
     prior = node_means(partition, sample_prior(prompt.prior, image, scene.frame));
     for (float& mean : prior) mean = std::fmin(std::fmax(mean, 0.f), 1.f);

@@ -39,7 +39,8 @@ struct Labelling {
   std::vector<float> unary;
   std::vector<float> probability;
 
-  std::array<bool, 2> any_marked{};  // By label.
+  const Labelling* overview = nullptr;  // Of the whole image, if that is how the frame was found.
+  std::array<bool, 2> any_marked{};     // By label.
   Mixtures mixtures;
   std::array<std::vector<float>, 2> same_by_label;  // With two scales, for each CSR entry.
 };

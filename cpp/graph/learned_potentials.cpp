@@ -147,14 +147,21 @@ PairwiseTerms LearnedPotentials::update(Labelling& labelling, int round) {
 }
 
 float LearnedPotentials::score(const Labelling& labelling, float soft_iou) const {
-  return logistic(networks_.score.run_rows(score_features(labelling, nodes_, soft_iou))[0][0]);
+  const std::vector<float> features = score_features(labelling, nodes_, soft_iou);
+  Tensor row(1, 1, networks_.score.inputs());
+  std::copy_n(features.begin(), row.size(), row.data());
+  return logistic(networks_.score.run_rows(std::move(row))[0][0]);
+}
+
+std::vector<float> LearnedPotentials::summary(const Labelling& labelling) const {
+  return summarise(labelling, nodes_);
 }
 
 void LearnedPotentials::record(const Labelling& labelling, float soft_iou, Taps& taps) const {
   taps.record("same", graph_.same);
   taps.record_rows("node_features", nodes_.table());
   taps.record_rows("edge_features", edge_features(labelling.partition, nodes_));
-  taps.record("score_features", score_features(labelling, nodes_, soft_iou).data(), {kScoreFeatures});
+  taps.record("score_features", score_features(labelling, nodes_, soft_iou));
 }
 
 }  // namespace pgm

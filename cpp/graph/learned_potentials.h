@@ -50,6 +50,7 @@ class LearnedPotentials final : public Potentials {
 
   PairwiseTerms update(Labelling& labelling, int round) override;
   float score(const Labelling& labelling, float soft_iou) const override;
+  std::vector<float> summary(const Labelling& labelling) const override;
   void record(const Labelling& labelling, float soft_iou, Taps& taps) const override;
 
  private:

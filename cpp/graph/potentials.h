@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "core/taps.h"
 #include "kernels/pairwise.h"
@@ -28,6 +29,9 @@ class Potentials {
 
   // The IoU that the finished labelling can be expected to have. `soft_iou` is what its marginals claim.
   virtual float score(const Labelling& labelling, float soft_iou) const = 0;
+
+  // What the predictor made of the chosen nodes, for the score of this labelling or of a closer look.
+  virtual std::vector<float> summary(const Labelling&) const { return {}; }
 
   virtual void record(const Labelling& labelling, float soft_iou, Taps& taps) const = 0;
 };

@@ -19,7 +19,27 @@ float soft_iou(const Logits& logits) {
   return overlap / either;
 }
 
-Tensor score_features(const Labelling& labelling, const NodeFeatures& nodes, float soft_iou) {
+std::vector<float> summarise(const Labelling& labelling, const NodeFeatures& nodes) {
+  std::vector<float> summary(nodes.channels());
+  float area = 1;
+  float frame_area = 1;
+  float overlap = 0;
+  float missed = 0;
+  for (int i = 0; i < labelling.size(); ++i) {
+    const float cells = labelling.partition.regions.places[i].cells;
+    frame_area += cells;
+    (labelling.labels[i] ? overlap : missed) += cells * labelling.probability[i];
+    if (!labelling.labels[i]) continue;
+    area += cells;
+    for (int c = 0; c < nodes.channels(); ++c) summary[c] += cells * nodes.predicted(i)[c];
+  }
+  for (float& mean : summary) mean /= area;
+  summary.push_back(std::log(area / frame_area) / 2);
+  summary.push_back(log_odds(std::clamp(overlap / (area + missed), 0.02f, 0.995f)) / 2);
+  return summary;
+}
+
+std::vector<float> score_features(const Labelling& labelling, const NodeFeatures& nodes, float soft_iou) {
   const Regions& regions = labelling.partition.regions;
   const Frame& frame = labelling.scene.frame;
   // Sums over the cells of the box. Those that divide start at one.
@@ -64,9 +84,13 @@ Tensor score_features(const Labelling& labelling, const NodeFeatures& nodes, flo
       float(labelling.any_marked[0] || labelling.any_marked[1]),
       float(!labelling.prompt.box),
       float(!labelling.prior.empty())};
-  static_assert(sizeof values == kScoreFeatures * sizeof(float));
-  Tensor features(1, 1, kScoreFeatures);
-  std::ranges::copy(values, features.data());
+  static_assert(sizeof values == kSignsOfDoubt * sizeof(float));
+  std::vector<float> features(std::begin(values), std::end(values));
+  const Labelling* overview = labelling.overview;
+  features.push_back(overview != nullptr);
+  std::ranges::copy(summarise(labelling, nodes), std::back_inserter(features));
+  if (overview) std::ranges::copy(overview->potentials->summary(*overview), std::back_inserter(features));
+  features.resize(score_feature_count(nodes.channels() - 1));
   return features;
 }
 

@@ -1,6 +1,7 @@
 #include "image/prior.h"
 
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 namespace pgm {
@@ -69,6 +70,35 @@ std::vector<Footprint> footprints(const Axis& axis) {
   return result;
 }
 
+// The share of foreground among 2 x 2 pixels in each cell.
+Plane<float> sample_mask(const PlacedMask& mask, const Frame& frame) {
+  constexpr int kSamples = 2;
+  const auto pixel = [&](int64_t sample, int start, int size, int cells) {
+    return start + static_cast<int>((2 * sample + 1) * size / (2 * kSamples * cells));
+  };
+  const Box seen = frame.window.relative_to(mask.window);
+  std::vector<int> columns(frame.width * kSamples);
+  for (size_t i = 0; i < columns.size(); ++i) columns[i] = pixel(i, seen.x0, seen.width(), frame.width);
+  const int first = std::ranges::lower_bound(columns, 0) - columns.begin();
+  const int end = std::ranges::lower_bound(columns, mask.window.width()) - columns.begin();
+  Plane<float> grid(frame.width, frame.height);
+  std::vector<uint8_t> counts(columns.size());
+  for (int y = 0; y < frame.height; ++y) {
+    std::ranges::fill(counts, 0);
+    for (int sample = y * kSamples; sample < (y + 1) * kSamples; ++sample) {
+      const int row = pixel(sample, seen.y0, seen.height(), frame.height);
+      if (row < 0 || row >= mask.window.height()) continue;
+      const int8_t* logits = (*mask.logits)[row];
+      for (int i = first; i < end; ++i) counts[i] += logits[columns[i]] > 0;
+    }
+    for (int x = 0; x < frame.width; ++x) {
+      const uint8_t* cell = &counts[x * kSamples];
+      grid[y][x] = std::accumulate(cell, cell + kSamples, 0) * (1.f / (kSamples * kSamples));
+    }
+  }
+  return grid;
+}
+
 }  // namespace
 
 Plane<float> sample_prior(const Prior& prior, Box image, const Frame& frame) {
@@ -89,6 +119,7 @@ Plane<float> sample_prior(const Prior& prior, Box image, const Frame& frame) {
 }
 
 Plane<float> average_prior(const Prior& prior, Box image, const Frame& frame) {
+  if (prior.mask.logits) return sample_mask(prior.mask, frame);
   const auto columns = footprints(columns_of(prior, image, frame));
   const auto rows = footprints(rows_of(prior, image, frame));
   const int left = columns.front().first;

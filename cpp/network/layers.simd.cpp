@@ -272,9 +272,11 @@ Tensor dense(const Tensor& input, const Filter& filter) {
     for (int ky = 0; ky < filter.size; ++ky) {
       for (int x = 0; x < output.width(); ++x) {
         float* to = patches[x] + ky * run;
-        // The first layer copies 3 cells of 4 channels. A size known at compile time makes that inline.
+        // The first layer copies 3 cells of 4 or 6 channels. A size known at compile time makes that inline.
         if (run == 12)
           std::memcpy(to, rows[ky] + x * step, 12 * sizeof(float));
+        else if (run == 18)
+          std::memcpy(to, rows[ky] + x * step, 18 * sizeof(float));
         else
           std::copy_n(rows[ky] + x * step, run, to);
       }

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pgmcore import _core
 from pgmcore.config import Config, core_settings
-from pgmcore.inputs.prompts import checked_threads
+from pgmcore.inputs.prompts import Box, checked_threads
 from pgmcore.models import Model, resolve
 from pgmcore.result import Result
 
@@ -22,6 +22,7 @@ class Cut(NamedTuple):
     mixtures: tuple[NDArray[np.float32], NDArray[np.float32]]  # background, foreground; in Lab
     cache: _core.Cache  # for the next request on the same image
     taps: dict[str, Any]  # what passed between the stages, if asked for; see docs/architecture.md
+    frame_box: Box | None  # the object was looked for within it
 
 
 class Engine:
@@ -52,6 +53,7 @@ class Engine:
                 mixtures,
                 cache,
                 tapped,
+                frame_box,
             )
-            for score, flags, window, shape, planes, mixtures, cache, tapped in cuts
+            for score, flags, window, shape, planes, mixtures, cache, tapped, frame_box in cuts
         ]

@@ -11,8 +11,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from pgmcore import _core
 from pgmcore.config import Config
+from pgmcore.editing import Editor, Step
 from pgmcore.engine import Engine
-from pgmcore.inputs.prompts import BoxLike, ImageLike, load_pixels, make_request
+from pgmcore.inputs.prompts import (
+    BoxLike,
+    ImageLike,
+    checked_box,
+    checked_clicks,
+    checked_marks,
+    checked_prior,
+    load_pixels,
+    make_request,
+)
 from pgmcore.models import Model
 from pgmcore.result import Result
 
@@ -23,6 +33,8 @@ def infer(
     image: ImageLike,
     box: BoxLike | None = None,
     *,
+    points: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
     foreground: ArrayLike | None = None,
     background: ArrayLike | None = None,
     prior: ArrayLike | None = None,
@@ -40,17 +52,22 @@ def infer(
         Files and PIL images are turned as their EXIF orientation says. Transparent pixels are background.
     box : (x0, y0, x1, y1), optional
         In pixels, x1 and y1 exclusive. It is rounded outward and clipped. All outside it is background.
+    points : (N, 2), optional
+        Clicks (x, y), in order. Each amends the mask so far, as in a `Session` with radius 0. If no other
+        prompt says which object is meant, the first foreground click picks it.
+    labels : (N,), optional
+        1 for a foreground click and 0 for a background one. All are 1 by default.
     foreground, background : (H, W) bool, optional
         Strokes or clicks. Each marked pixel keeps its label, even outside the box; none may have both.
     prior : 2-D array, optional
         Foreground probabilities from 0 to 1, of any size; they are stretched over the image.
     model : str or pgmcore.models.Model
-        The name of a shipped model, or a model of your own.
+        "fast", "best" (which needs the `best` extra), or a model of your own.
     config : Config, optional
     threads : int, optional
         All cores by default. The result does not depend on it.
     device : {"cpu", "cuda"}
-        Where the pairwise assembly and the solver run.
+        Where the pairwise assembly, the solver and the predictor of "best" run.
 
     Examples
     --------
@@ -60,7 +77,19 @@ def infer(
     (400, 600)
     """
     engine = Engine(config, threads, device, model)
-    return engine.run([make_request(*load_pixels(image), box, foreground, background, prior)])[0].result
+    loaded = load_pixels(image)
+    if points is None and labels is None:
+        return engine.run([make_request(*loaded, box, foreground, background, prior)])[0].result
+
+    shape = loaded[0].shape
+    clicks = checked_clicks(() if points is None else points, labels, shape)
+    marks = checked_marks(foreground, background, shape)
+    editor = Editor(engine, loaded, marks, None if prior is None else checked_prior(prior, shape))
+    has_object = box is not None or prior is not None or (marks is not None and marks.max() > 0)
+    step = Step(None if box is None else checked_box(box, shape), has_object=has_object)
+    for click in clicks:
+        step = editor.after_stroke(step, click, on_show=False)
+    return editor.result(step)
 
 
 @overload

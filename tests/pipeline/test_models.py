@@ -3,6 +3,7 @@
 import pickle
 import threading
 
+import cv2
 import numpy as np
 import pytest
 from scenes import BOX, PHOTO, TRUTH, iou
@@ -83,17 +84,18 @@ def test_a_stroke_repeats_only_what_depends_on_it(reads_marks):
     predictor = Redness(reads_marks)
     session = Session(PHOTO, model=stand_in(predictor), threads=1)
     session.set_box(BOX)
-    assert session.result.mask.any() and calls(predictor) == (1, 1)
+    before = session.result
+    assert before.mask.any() and calls(predictor) == (1, 1)
     _core.take_stage_seconds()
     session.add_stroke((70, 90), foreground=False, radius=0)
     mended = session.result
     assert calls(predictor) == (1, 1 + reads_marks)
     seconds = _core.take_stage_seconds()
     assert seconds["solver"] and not seconds["pixels"] + seconds["superpixels"] + seconds["gaussians"]
-    click = np.zeros_like(TRUTH)
-    click[90, 70] = True
-    fresh = infer(PHOTO, BOX, background=click, model=stand_in(Redness(reads_marks)))
-    np.testing.assert_array_equal(mended.probability, fresh.probability)
+    assert not mended.mask[90, 70]
+    if reads_marks:
+        shown = cv2.resize(np.float32(before.window_mask), (GRID, GRID), interpolation=cv2.INTER_AREA)
+        assert abs(predictor.planes[1][0, ..., 3] - (2 * shown - 1)).mean() < 0.02
 
 
 def test_a_window_is_encoded_once_whatever_its_box():
@@ -142,7 +144,6 @@ def test_the_prompt_planes():
     colours, planes, window = _core.predictor_inputs(request, GRID)
     np.testing.assert_array_equal(colours, taps["colours"])
     np.testing.assert_allclose(planes, expected, atol=1e-5)
-    np.testing.assert_array_equal(_core.network_inputs(request, GRID, True)[0][..., 4:], planes)
     assert window == (0, 0, 300, 200)
     assert not _core.predictor_inputs(_core.Request(image, 255), GRID)[1].any()
 

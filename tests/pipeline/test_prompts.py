@@ -1,11 +1,11 @@
-"""Strokes, priors, no prompt at all, and the Session."""
+"""Strokes, priors, and no prompt at all."""
 
 import numpy as np
 import pytest
 from PIL import Image
 from scenes import BOX, PHOTO, TRUTH, compose, ellipse, iou
 
-from pgmcore import Config, Session, _core, infer
+from pgmcore import Config, Session, infer
 
 LEFT, RIGHT = ellipse((180, 360), (90, 90), (55, 60)), ellipse((180, 360), (270, 90), (55, 60))
 TWINS = compose(LEFT | RIGHT)
@@ -92,77 +92,3 @@ def test_a_prior_that_sees_nothing_gives_a_flagged_empty_mask():
 def test_no_prompt_gives_the_main_object():
     small = ellipse(centre=(150, 80), radii=(35, 40))
     assert iou(infer(compose(small)).mask, small) > 0.95
-
-
-def test_a_session_equals_infer_with_the_same_prompts_and_the_later_stroke_wins():
-    session = Session(PHOTO)
-    session.set_box(BOX)
-    assert session.result.mask.any()
-    session.add_stroke([(100, 90), (140, 90)], radius=0)
-    session.add_stroke([(120, 80), (120, 100)], foreground=False, radius=0)
-    back = marked(TRUTH.shape, np.s_[80:101, 120])
-    expected = infer(PHOTO, BOX, foreground=marked(TRUTH.shape, np.s_[90, 100:141]) & ~back, background=back)
-    np.testing.assert_array_equal(session.result.probability, expected.probability)
-
-
-def test_reusing_edge_work_changes_nothing_on_a_large_photo():
-    photo = np.asarray(Image.fromarray(PHOTO).resize((1200, 900)))
-    box, session = 5 * np.array(BOX), Session(photo)
-    session.set_box(box)
-    back = np.zeros(photo.shape[:2], bool)
-    for x, y in ((330, 450), (600, 230), (850, 500)):
-        assert session.result.mask[y, x]
-        session.add_stroke((x, y), foreground=False, radius=0)
-        back[y, x] = True
-        np.testing.assert_array_equal(
-            session.result.probability, infer(photo, box, background=back).probability
-        )
-
-
-def test_undo_and_redo_retrace_every_step():
-    session = Session(PHOTO)
-    edits = [
-        lambda: session.add_stroke((120, 90)),
-        lambda: session.set_box(BOX),
-        lambda: session.add_stroke([(90, 70), (150, 75)], foreground=False, radius=6),
-        lambda: session.add_stroke([(-50, -50), (-40, -40)]),
-        lambda: session.set_box((60, 40, 130, 140)),
-        lambda: session.set_box(None),
-    ]
-    seen = [session.result.probability]
-    for edit in edits:
-        edit()
-        seen.append(session.result.probability)
-    for expected in seen[-2::-1]:
-        assert session.undo()
-        np.testing.assert_array_equal(session.result.probability, expected)
-    assert not session.undo()
-    for expected in seen[1:]:
-        assert session.redo()
-        np.testing.assert_array_equal(session.result.probability, expected)
-    session.undo()
-    session.add_stroke((5, 5))
-    assert not session.redo()
-
-
-def test_a_stroke_reuses_the_scene_and_the_session_keeps_its_own_image():
-    photo = PHOTO.copy()
-    session = Session(photo, threads=1)
-    photo[:] = 0
-    session.set_box(BOX)
-    assert iou(session.result.mask, TRUTH) > 0.97
-    _core.take_stage_seconds()
-    session.add_stroke((120, 90), foreground=False)
-    assert not session.result.mask[90, 120]
-    ran = {stage for stage, seconds in _core.take_stage_seconds().items() if seconds}
-    assert "solver" in ran and not ran & {"pixels", "predictor", "superpixels", "gaussians"}
-
-
-@pytest.mark.parametrize(
-    ("points", "radius"), [([], 3), ([(1, 2, 3)], 3), ([(np.nan, 2)], 3), ([(1, 2)], -1)]
-)
-def test_a_bad_stroke_is_refused_and_not_recorded(points, radius):
-    session = Session(PHOTO)
-    with pytest.raises(ValueError, match=r"points|radius"):
-        session.add_stroke(points, radius=radius)
-    assert not session.undo()

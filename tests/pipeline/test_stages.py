@@ -21,6 +21,13 @@ SMALL, SMALL_BOX = PHOTO[::5, ::5], (14, 2, 98, 79)
 WEIGHTS = load("fast").weights
 
 
+def network_inputs(image, box=None):
+    colours, planes, window = _core.predictor_inputs(_core.Request(image, 255, box), 192)
+    return _core.network_inputs(
+        colours, planes if load("fast").core.reads_marks else None, window, box or window
+    )
+
+
 def tapped(image, box, config=None, marks=None):
     return Engine(config, 1, "cpu").run([_core.Request(image, 255, box, marks)], taps=True)[0].taps
 
@@ -46,7 +53,7 @@ def test_each_pyramid_level_is_the_rounded_mean_of_the_last(simd_level):
 @pytest.mark.parametrize("shape", [(1, 1), (7, 9), (33, 250), (230, 241), (1, 1800), (1000, 2)])
 def test_the_grid_is_a_tent_filtered_copy_of_the_window(simd_level, shape):
     image = np.resize(PHOTO, (*shape, 3))
-    colours = _core.network_inputs(_core.Request(image, 255), 192)[0]
+    colours = network_inputs(image)[0]
     rows, columns = (reference.tent_matrix(size, size, 192) for size in shape)
     expected = rows @ image.transpose(2, 0, 1) @ columns.T / 255
     expected = (expected.transpose(1, 2, 0) - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
@@ -191,9 +198,7 @@ def test_mixtures_hold_the_moments_of_their_pixels(simd_level):
 
 def test_the_networks_match_their_twins(simd_level):
     stages = tapped(PHOTO, BOX)
-    image = reference.network(
-        WEIGHTS, "image", *_core.network_inputs(_core.Request(PHOTO, 255, BOX), 192)[:2]
-    )
+    image = reference.network(WEIGHTS, "image", *network_inputs(PHOTO, BOX))
     # Some 60 layers, each with its inputs rounded to 2**-16 of their largest.
     np.testing.assert_allclose(stages["prediction"], image, atol=1e-2)
     assert abs(stages["prediction"] - image).mean() < 5e-4

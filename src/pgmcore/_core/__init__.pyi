@@ -21,12 +21,13 @@ CERTAIN: int
 NODE_FEATURES: int
 EDGE_FEATURES: int
 BAND_FEATURES: int
-SCORE_FEATURES: int
 CONTEST_NODE_FEATURES: int
 CONTEST_EDGE_FEATURES: int
 
 CONTEST_STEPS: int
 SHARE_OF_OWN_LOGIT: float
+
+def score_feature_count(embedding: int, /) -> int: ...
 
 class Cache: ...
 
@@ -44,6 +45,17 @@ class Model:
     @property
     def reads_marks(self) -> bool: ...
 
+class Amendment:
+    def __init__(
+        self,
+        logits: NDArray[np.int8],
+        window: _Box,
+        frame_box: _Box | None = None,
+        stroke: NDArray[np.int8] | None = None,
+        stroke_place: _Box | None = None,
+        foreground: bool = True,
+    ) -> None: ...
+
 class Request:
     def __init__(
         self,
@@ -57,6 +69,7 @@ class Request:
         refit: bool = True,
         cache: Cache | None = None,
         frame_box: _Box | None = None,
+        amendment: Amendment | None = None,
     ) -> None: ...
 
 class ColourSettings:
@@ -84,7 +97,9 @@ class Settings:
 
 def segment(
     requests: Sequence[Request], settings: Settings, model: Model, cuda: bool, threads: int, taps: bool, /
-) -> list[tuple[float, list[str], _Box, tuple[int, int], _Planes, _Mixtures, Cache, dict[str, Any]]]: ...
+) -> list[
+    tuple[float, list[str], _Box, tuple[int, int], _Planes, _Mixtures, Cache, dict[str, Any], _Box | None]
+]: ...
 def compete(
     claims: Sequence[tuple[_Box, _Box, _Colours, NDArray[np.int8], float]],
     networks: ContestNetworks,
@@ -114,8 +129,8 @@ def predictor_inputs(
     request: Request, side: int, /
 ) -> tuple[NDArray[np.float32], NDArray[np.float32], _Box]: ...
 def network_inputs(
-    request: Request, side: int, reads_marks: bool = False
-) -> tuple[NDArray[np.float32], NDArray[np.float32], _Box]: ...
+    colours: NDArray[Any], planes: NDArray[np.float32] | None, window: _Box, box: _Box, /
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]: ...
 def band_features(
     colours: _Colours, logits: NDArray[np.int8], detail: NDArray[np.int8] | None, name: str, /
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]: ...

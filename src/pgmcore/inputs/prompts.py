@@ -81,7 +81,22 @@ def checked_stroke(points: ArrayLike, foreground: bool, radius: float) -> Stroke
     return Stroke(path, float(radius), bool(foreground))
 
 
-def _checked_marked(name: str, strokes: ArrayLike, shape: Sequence[int]) -> NDArray[np.bool_]:
+def checked_clicks(points: ArrayLike, labels: ArrayLike | None, shape: Sequence[int]) -> list[Stroke]:
+    places = checked_stroke(points, True, 0).points if np.size(points) else np.empty((0, 2))
+    sides = np.ones(len(places)) if labels is None else np.array(labels, ndmin=1)
+    if sides.shape != (len(places),) or not np.isin(sides, (0, 1)).all():
+        raise ValueError(f"labels must hold a 1 or a 0 for each of the {len(places)} points, got {labels!r}")
+    height, width = shape[:2]
+    for x, y in places:
+        if not (-0.5 <= x <= width and -0.5 <= y <= height):
+            raise ValueError(
+                f"the point ({x:g}, {y:g}) lies outside the {width} x {height} image; it is (x, y)"
+            )
+    places = places.clip(0, [width - 1, height - 1])
+    return [Stroke(place[None], 0.0, bool(side)) for place, side in zip(places, sides, strict=True)]
+
+
+def checked_mask(name: str, strokes: ArrayLike, shape: Sequence[int]) -> NDArray[np.bool_]:
     array = np.asarray(strokes)
     if array.shape != shape[:2]:
         raise ValueError(f"{name} must have the image's shape {shape[:2]}, got {array.shape}")
@@ -97,8 +112,8 @@ def checked_marks(
     if foreground is None and background is None:
         return None
     unmarked = np.zeros(shape[:2], bool)
-    front = unmarked if foreground is None else _checked_marked("foreground", foreground, shape)
-    back = unmarked if background is None else _checked_marked("background", background, shape)
+    front = unmarked if foreground is None else checked_mask("foreground", foreground, shape)
+    back = unmarked if background is None else checked_mask("background", background, shape)
     both = np.logical_and(front, back, order="C")
     if both.any():
         y, x = np.unravel_index(both.argmax(), both.shape)
