@@ -95,7 +95,9 @@ def test_cmyk_is_converted_through_its_profile(tmp_path):
 def test_sixteen_bits_are_kept(tmp_path, suffix, channels):
     deep = np.random.default_rng(1).integers(0, 65536, (9, 7, channels), np.uint16)
     cv2.imwrite(str(tmp_path / f"a{suffix}"), deep[..., [2, 1, 0, 3][:channels]] if channels > 1 else deep)
-    np.testing.assert_array_equal(read_image(tmp_path / f"a{suffix}").pixels, deep)
+    # OpenCV does not mark a TIFF's fourth band as opacity.
+    expected = deep[..., :3] if suffix == ".tif" else deep
+    np.testing.assert_array_equal(read_image(tmp_path / f"a{suffix}").pixels, expected)
 
 
 def test_twelve_bit_colour_keeps_its_contrast(tmp_path):

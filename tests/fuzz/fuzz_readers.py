@@ -84,7 +84,11 @@ def check_box_survives(truth, dataset, damaged):
     for entry in dataset.entries:
         scale = (WIDTH, HEIGHT) * 2 if entry.normalised else 1
         for box in entry.boxes:
-            if box.corners and np.allclose(np.multiply(box.corners, scale), truth.corners, atol=1e-3):
+            if (
+                box.corners
+                and not box.problem
+                and np.allclose(np.multiply(box.corners, scale), truth.corners, atol=1e-3)
+            ):
                 label = dataset.categories[box.class_id].get("name")
                 if None in damaged or (
                     entry.name == truth.photo and label in (truth.label, str(box.class_id))
@@ -115,7 +119,9 @@ def check_numbers_are_finite(text):
     """Fields that merely pass through may hold what they like."""
     content = json.loads(text)
     items = content if isinstance(content, list) else content["annotations"] + content["without_mask"]
-    json.dumps([[item[key] for key in ("bbox", "score", "mask_score")] for item in items], allow_nan=False)
+    json.dumps(
+        [[item.get(key) for key in ("bbox", "score", "mask_score")] for item in items], allow_nan=False
+    )
 
 
 def check_annotator(source, place):

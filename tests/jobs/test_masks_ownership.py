@@ -62,7 +62,10 @@ def mended_rows(folder):
     """Supply the missing photo, and move the box that lay outside its photo."""
     photo_of([(10, 20, 70, 80)]).save("images/late.png")
     rows = [row for row in report(folder) if row["status"] == "failed"]
-    return [row | {"x0": 10, "x1": 70} for row in rows]
+    return [
+        row | {"x0": 10 if row["name"] == "late.png" else 90, "x1": 70 if row["name"] == "late.png" else 150}
+        for row in rows
+    ]
 
 
 def assert_refused(words, folder, capsys, message):
@@ -118,7 +121,7 @@ def test_another_format_or_a_filter_is_no_repeat(kind, finished, capsys):
 def test_a_retry_gives_what_a_run_without_the_failures_gives(kind, finished):
     retry = command(kind, finished, write_table("failed.csv", mended_rows(finished)))
     assert main(retry) == main(retry) == 0
-    Path("boxes.json").write_text(Path("boxes.json").read_text().replace("[900,", "[10,"))
+    Path("boxes.json").write_text(Path("boxes.json").read_text().replace("[900,", "[90,"))
     assert main(command(kind, "fresh")) == 0
     columns = ("name", "number", "id", "class", "x0", "status", "area")
     assert [[row[key] for key in columns] for row in report(finished)] == [
@@ -188,7 +191,7 @@ def test_files_of_a_run_that_stopped_while_writing_go_when_another_follows(monke
         patch.setattr(output, "write_rows", lambda *_: Path("missing").read_text())
         assert main(command("png", "out")) == 1
     assert main(command("png", "out", "few.csv")) == 0
-    assert sorted(contents("out")) == ["m/b_1.png", "m/report.csv"]
+    assert sorted(contents("out")) == ["m/.files.csv", "m/.index.json", "m/b_1.png", "m/report.csv"]
 
 
 def test_a_file_that_arrives_during_the_work_is_kept(monkeypatch):
@@ -227,4 +230,4 @@ def test_an_output_inside_the_labels_is_not_read_as_labels(caplog):
     labels = write_annotations(Path(), "yolo")
     (labels / "notes.md").touch()
     assert main(command("yolo", "yolo", "yolo")) == main(command("yolo", "yolo", "yolo")) == 0
-    assert len(report("yolo")) == 3 and "notes.md" in caplog.text and "m/a.txt" in caplog.text
+    assert len(report("yolo")) == 3 and "notes.md" in caplog.text

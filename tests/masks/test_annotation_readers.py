@@ -109,7 +109,7 @@ def test_a_file_that_cannot_be_trusted_is_refused_with_the_cause(read, name, con
         ("a.csv", "name,x0,y0,x1,y1,mask_score\na,1,2,30,40,good\na,1,2,30,40", "a number for mask_score"),
         ("a.json", [{"image_id": "a", "bbox": [1, 2, 9, side]} for side in (True, 9)], "got True"),
         ("a.txt", "0 10 20 30 40\n0 .5 .5 .2 .2", "line 1: expected fractions"),
-        ("a.txt", "0 .1 .1 .2 .1 .2 .2\n0 .5 .5 .2 .2", "expected class, x, y, width"),
+        ("a.txt", "0 .1 .1 .2 .1 .2 .2 .9\n0 .5 .5 .2 .2", "expected class, x, y, width"),
         ("a.xml", voc_text("a.png").replace("<xmin>11</xmin>", ""), "expected a number"),
         (
             "a.json",
@@ -201,7 +201,7 @@ def test_a_photo_without_a_yolo_file_has_no_objects(tmp_path, folder):
 
 
 def test_a_class_list_numbers_named_classes(read, tmp_path):
-    (tmp_path / "names.txt").write_text("dog\nbird\n")
+    (tmp_path / "names.txt").write_text("dog\nbird\nCat\n")
     dataset = read("a.csv", csv_text(), names=tmp_path / "names.txt")
     assert [box.class_id for box in dataset.boxes()] == [2, 0, 0]
 

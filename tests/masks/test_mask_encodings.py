@@ -7,7 +7,8 @@ from pycocotools import mask as coco_mask
 from scipy import ndimage
 
 from pgmcore.files.images import read_mask
-from pgmcore.formats.polygons import join_polygons, trace_outlines, trace_polygons
+from pgmcore.formats.outlines import trace_outlines, trace_parts
+from pgmcore.formats.polygons import join_polygons
 from pgmcore.formats.rle import encode_rle
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")
@@ -35,19 +36,19 @@ def test_rle_of_a_window_is_what_pycocotools_writes(window, margins):
 @settings(max_examples=150)
 @given(masks.filter(np.any))
 def test_polygons_enclose_exactly_the_mask(mask):
-    np.testing.assert_array_equal(drawn(trace_polygons(mask), mask.shape), mask)
+    np.testing.assert_array_equal(drawn(trace_parts(mask), mask.shape), mask)
     outlines = [drawn([outline], mask.shape) for outline in trace_outlines(mask)]
     np.testing.assert_array_equal(np.logical_xor.reduce(outlines), mask)
 
 
 @given(masks.filter(np.any))
 def test_bridges_between_parts_enclose_nothing(mask):
-    np.testing.assert_array_equal(drawn([join_polygons(trace_polygons(mask))], mask.shape), mask)
+    np.testing.assert_array_equal(drawn([join_polygons(trace_parts(mask))], mask.shape), mask)
 
 
 def test_an_island_in_a_hole_is_a_part_and_the_hole_is_not():
     rings = np.pad(np.pad(np.ones((2, 2), bool), 2), 2, constant_values=True)
-    frame, island = trace_polygons(rings)
+    frame, island = trace_parts(rings)
     assert sorted(map(tuple, island)) == [(4, 4), (4, 6), (6, 4), (6, 6)]
     assert drawn([frame], rings.shape).sum() == 100 - 36
 
@@ -57,7 +58,7 @@ def test_real_masks_round_trip(shared_data):
     for path in sorted((shared_data / "coco100" / "masks").iterdir()):
         mask, _ = read_mask(path)
         rle = encode_rle(mask, 0, 0, mask.shape[1], mask.shape[0])
-        parts = trace_polygons(mask)
+        parts = trace_parts(mask)
         assert np.array_equal(coco_mask.decode(rle), mask)
         assert np.array_equal(drawn(parts, mask.shape), mask)
         assert np.array_equal(drawn([join_polygons(parts)], mask.shape), mask)

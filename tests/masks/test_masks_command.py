@@ -2,6 +2,7 @@ import csv
 import json
 from unittest.mock import ANY
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -23,7 +24,7 @@ from box_samples import (
     write_photos,
 )
 from pgmcore.cli import main
-from pgmcore.jobs.masks import cutting
+from pgmcore.jobs.masks import photos
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")
 
@@ -61,7 +62,7 @@ def report(path):
 @pytest.mark.parametrize("kind", ["coco", "csv", "voc", "yolo"])
 @pytest.mark.parametrize("output_format", ["coco", "coco-polygons"])
 def test_every_input_gives_the_masks_of_infer(tmp_path, masks, expected, kind, output_format):
-    assert masks(kind, "out.json", "--format", output_format) == 0
+    assert masks(kind, "out.json", "--format", output_format, "--tolerance", 0) == 0
     coco = COCO(tmp_path / "out.json")
     for item, (name, label, box), mask in zip(coco.anns.values(), BOXES, expected, strict=True):
         assert coco.imgs[item["image_id"]]["file_name"] == name
@@ -104,17 +105,15 @@ def test_pycocotools_evaluates_the_output_of_a_result_list(tmp_path, images, mas
 
 
 def test_yolo_output_keeps_class_numbers_and_masks(tmp_path, masks, expected):
-    assert masks("coco", "out", "--format", "yolo") == 0
+    assert masks("coco", "out", "--format", "yolo", "--tolerance", 0) == 0
     lines = [
         line.split() for name in "ab" for line in (tmp_path / f"out/{name}.txt").read_text().splitlines()
     ]
     names = (tmp_path / "out/classes.txt").read_text().splitlines()
     assert [(line[0], names[int(line[0])]) for line in lines] == [("17", "cat"), ("18", "dog"), ("18", "dog")]
     for line, mask in zip(lines, expected, strict=True):
-        polygon = (np.array(line[1:], float).reshape(-1, 2) * (WIDTH, HEIGHT)).ravel().tolist()
-        np.testing.assert_array_equal(
-            coco_mask.decode(coco_mask.frPyObjects([polygon], HEIGHT, WIDTH)[0]), mask
-        )
+        polygon = (np.array(line[1:], float).reshape(-1, 2) * (WIDTH, HEIGHT)).astype(np.int32)
+        np.testing.assert_array_equal(cv2.fillPoly(np.zeros(mask.shape, np.uint8), [polygon], 1), mask)
 
 
 def test_a_folder_gets_one_png_for_each_box(tmp_path, masks, expected):
@@ -123,16 +122,14 @@ def test_a_folder_gets_one_png_for_each_box(tmp_path, masks, expected):
         np.testing.assert_array_equal(Image.open(tmp_path / "out" / name), mask * 255)
 
 
-def test_in_a_label_map_the_smaller_mask_wins(tmp_path, images, masks):
-    boxes = [(50, 20, 90, 60), (40, 10, 120, 90), (60, 30, 115, 85)]
-    rows = "".join(f"b,{','.join(map(str, box))}\n" for box in boxes)
-    assert masks(f"name,x0,y0,x1,y1\n{rows}", "out", "--format", "label-map") == 0
-    cuts = [pgmcore.infer(np.asarray(Image.open(images / "b.png")), box=box).mask for box in boxes]
-    assert np.sum(cuts, axis=0).max() > 1
-    labels = np.zeros((HEIGHT, WIDTH))
-    for index in sorted(range(3), key=lambda index: -cuts[index].sum()):
-        labels[cuts[index]] = index + 1
-    np.testing.assert_array_equal(Image.open(tmp_path / "out/b.png"), labels)
+def test_label_maps_and_exclusive_masks_are_those_of_infer_objects(tmp_path, images, masks):
+    boxes = [(40, 10, 90, 90), (70, 10, 120, 90)]
+    table = "name,x0,y0,x1,y1\nb,900,0,990,9\n" + "".join(f"b,{','.join(map(str, box))}\n" for box in boxes)
+    assert masks(table, "map", "--format", "label-map") == masks(table, "png", "--exclusive", "--review") == 3
+    assert np.logical_and(*(pgmcore.infer(images / "b.png", box).mask for box in boxes)).any()
+    for number, result in enumerate(pgmcore.infer_objects(images / "b.png", boxes), 2):
+        np.testing.assert_array_equal(np.asarray(Image.open(tmp_path / "map/b.png")) == number, result.mask)
+        np.testing.assert_array_equal(Image.open(tmp_path / f"png/b_{number}.png"), result.mask * 255)
 
 
 def test_bad_photos_and_boxes_are_recorded_and_the_run_goes_on(tmp_path, images, masks, capsys):
@@ -166,9 +163,9 @@ def test_a_declared_size_that_disagrees_is_reported(tmp_path, images, masks):
 
 
 def test_each_photo_is_decoded_once(masks, monkeypatch):
-    decoded, read_image = [], cutting.read_image
+    decoded, read_image = [], photos.read_image
     monkeypatch.setattr(
-        cutting,
+        photos,
         "read_image",
         lambda path, **options: decoded.append(path.name) or read_image(path, **options),
     )

@@ -156,7 +156,7 @@ class CrashingEncoder(RleEncoder):
 def test_a_photo_that_kills_its_worker_fails_alone(job, tmp_path):
     folder, writer = ImageFolder(job / "images"), CocoWriter(tmp_path / "out.json")
     writer.encoder = CrashingEncoder
-    statuses = make_masks(read_annotations(job / "boxes.csv", folder), folder, writer, workers=2)
+    statuses = make_masks(read_annotations(job / "boxes.csv", folder), writer, workers=2)
     assert statuses == {"ok": 2 * PHOTOS - 2, "failed": 2}
     failed = json.loads((tmp_path / "out.json").read_text())["without_mask"]
     assert {(item["file_name"], item["message"]) for item in failed} == {

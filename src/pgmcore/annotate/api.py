@@ -15,7 +15,8 @@ from pgmcore.annotate.project import Project, failure, key_of, lowest_score
 from pgmcore.annotate.prompts import Subject, edited
 from pgmcore.formats.dataset import Entry, number
 from pgmcore.formats.reading import DEFAULT_CLASS
-from pgmcore.jobs.masks.cutting import PHOTO_ERRORS, photo_problem
+from pgmcore.jobs.masks.cutting import PHOTO_ERRORS
+from pgmcore.jobs.masks.photos import photo_problem
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from pgmcore import Result, Session
 from pgmcore.annotate.prompts import Stroke, Subject
 from pgmcore.files.images import Photo
 from pgmcore.formats.dataset import Corners
-from pgmcore.formats.polygons import trace_outlines
+from pgmcore.formats.outlines import trace_outlines
 from pgmcore.inputs.pixels import to_rgb8
 
 # During a drag, objects larger than this are cut from a copy of the photo of about this many pixels.

@@ -7,16 +7,17 @@ from PIL import Image
 
 from pgmcore import Result
 from pgmcore.annotate.cutter import Cutter, eight_bit_image
-from pgmcore.annotate.project import Project, failure, key_of, stored, stored_score
+from pgmcore.annotate.project import Project, failure, key_of
 from pgmcore.annotate.prompts import Subject
 from pgmcore.files.images import Photo
 from pgmcore.files.pictures import encode_mask, encode_picture
 from pgmcore.formats.coco_output import PolygonEncoder, RleEncoder, write_coco
-from pgmcore.formats.dataset import Annotation, Corners, Entry, PhotoResult, Record
+from pgmcore.formats.dataset import Annotation, Corners, Entry, PhotoResult
+from pgmcore.formats.masks import MaskWindow, Polygons, Rle
 from pgmcore.formats.reading import complete_ids
 from pgmcore.formats.writer import Encoder
 from pgmcore.inputs.prompts import bounding_box
-from pgmcore.jobs.masks.cutting import PHOTO_ERRORS, failed_entry, record_of
+from pgmcore.jobs.masks.cutting import PHOTO_ERRORS, MasksJob, failed_entry
 
 # Browsers hold a whole picture in memory, and JPEG has a limit of its own.
 _MAX_SHOWN_SIDE = 8192
@@ -48,7 +49,7 @@ def export_coco(file: IO[str], project: Project, subjects: list[dict[str, Subjec
     entries = [entry for entry, _ in plans]
     dataset = replace(project.dataset, entries=entries, categories=dict(project.dataset.categories))
     complete_ids(dataset)
-    has_polygons = any(isinstance(stored(box, "segmentation"), list) for box in project.dataset.boxes())
+    has_polygons = any(isinstance(box.mask, Polygons) for box in project.dataset.boxes())
     encoder = PolygonEncoder if has_polygons else RleEncoder
     write_coco(file, dataset, ((entry, _outcome(project, entry, to_cut, encoder)) for entry, to_cut in plans))
 
@@ -63,10 +64,10 @@ def _plan(
     for box in entry.boxes:
         key = key_of(box)
         if key not in before:
-            boxes.append(replace(box, skipped=True))
+            boxes.append(replace(box, skipped="left out by the filters"))
         elif subject := current.get(key):
             changed = subject.prompts != before[key].prompts
-            if changed or (subject.prompts and not stored(box, "segmentation")):
+            if changed or (subject.prompts and not box.mask):
                 to_cut[len(boxes)] = subject
             renamed = subject.name != before[key].name
             problem = None if changed else failure(box)
@@ -82,37 +83,20 @@ def _plan(
 def _outcome(
     project: Project, entry: Entry, to_cut: dict[int, Subject], encoder: type[Encoder]
 ) -> PhotoResult:
-    records = failed_entry(entry, "no mask")["records"]
-    for index, box in enumerate(entry.boxes):
-        if stored(box, "segmentation") and index not in to_cut:
-            records[index] = _copied(box)
-    if not to_cut:
-        return {"size": entry.declared_size, "problem": None, "records": records}
     try:
-        cutter = project.open(entry)
+        for index, subject in to_cut.items():
+            cutter, box = project.open(entry), entry.boxes[index]
+            result = _result_or_reason(cutter, subject)
+            if isinstance(result, str):
+                box.mask, box.failure = None, result
+                continue
+            if subject.strokes or subject.box != box.corners:
+                box.corners = _bounds(result)
+            box.mask = Rle.of(MaskWindow(result.window_mask, *result.window[:2]), cutter.photo.size)
+            box.mask_score, box.flags = round(result.score, 4), tuple(result.flags)
     except PHOTO_ERRORS as error:
-        for index in to_cut:
-            records[index]["message"] = str(error)
-        return {"size": entry.declared_size, "problem": str(error), "records": records}
-    masks = encoder(*cutter.photo.size)
-    for index, subject in to_cut.items():
-        box, result = entry.boxes[index], _result_or_reason(cutter, subject)
-        # A box that a person drew is only a prompt, and strokes may reach beyond it.
-        is_given = not subject.strokes and subject.box == box.corners
-        corners = box.corners if is_given or isinstance(result, str) else _bounds(result)
-        records[index] = record_of(result, masks, index, box, corners)
-    return {"size": cutter.photo.size, "problem": None, "records": records}
-
-
-def _copied(box: Annotation) -> Record:
-    return {
-        "status": "ok",
-        "corners": box.corners,
-        "score": stored_score(box),
-        "flags": stored(box, "flags") or [],
-        "area": stored(box, "area"),
-        "shape": stored(box, "segmentation"),
-    }
+        return failed_entry(entry, str(error))
+    return MasksJob(project.folder.root, encoder, None, project.orient).work(entry)
 
 
 def _result_or_reason(cutter: Cutter, subject: Subject) -> Result | str:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pgmcore.annotate.cutter import Cutter
 from pgmcore.annotate.prompts import PromptFile, Subject
@@ -12,7 +11,7 @@ from pgmcore.formats.coco_output import CocoWriter
 from pgmcore.formats.dataset import Annotation, Dataset, Entry
 from pgmcore.formats.reading import DEFAULT_CLASS, complete_ids, read_annotations
 from pgmcore.formats.report import REPORT
-from pgmcore.jobs.masks.cutting import load_photo
+from pgmcore.jobs.masks.photos import load_photo
 
 PROMPTS = "prompts.jsonl"
 
@@ -31,7 +30,7 @@ class Project:
 
     def starting_subjects(self, entry: Entry) -> dict[str, Subject]:
         """Return the input's boxes, lowest score first. A box that failed there is not applied."""
-        boxes = [box for box in entry.boxes if stored(box, "status") != "skipped"]
+        boxes = [box for box in entry.boxes if not box.skipped]
         return {
             key_of(box): Subject(self._class_name(box), None if failure(box) else box.corners)
             for box in sorted(boxes, key=lambda box: _rank(_score(box)))
@@ -65,7 +64,7 @@ def open_photos(source: Path, prompts: Path | None, *, orient: bool, follow_link
         folder, names = ImageFolder(source.parent, follow_links=True), [source.name]
     if not names:
         raise ValueError(f"{source} holds no photos")
-    dataset = Dataset([Entry(name) for name in names])
+    dataset = Dataset([Entry(name) for name in names], folder)
     complete_ids(dataset)
     return Project(dataset, folder, PromptFile(prompts or folder.root / f"pgmcore-{PROMPTS}"), orient, False)
 
@@ -89,25 +88,16 @@ def key_of(box: Annotation) -> str:
     return f"{box.id} {box.corners}"
 
 
-def stored(box: Annotation, key: str) -> Any:
-    return (box.extra or {}).get(key)
-
-
 def failure(box: Annotation) -> str | None:
-    return str(stored(box, "message") or "failed") if stored(box, "status") == "failed" else box.problem
+    return box.failure or box.problem
 
 
 def lowest_score(entry: Entry) -> float | None:
     return min((score for score in map(_score, entry.boxes) if score is not None), default=None)
 
 
-def stored_score(box: Annotation) -> float | None:
-    score = stored(box, "mask_score")
-    return score if isinstance(score, int | float) and 0 <= score <= 1 else None
-
-
 def _score(box: Annotation) -> float | None:
-    return 0.0 if failure(box) else stored_score(box)
+    return 0.0 if failure(box) else box.mask_score
 
 
 def _rank(score: float | None) -> float:

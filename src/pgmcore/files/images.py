@@ -1,7 +1,9 @@
 """The one reader of photos and masks."""
 
 import io
+import math
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,18 +12,18 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
 from pgmcore.files import mask_values
-from pgmcore.files.atomic import StrPath
-from pgmcore.files.opening import opened_image
+from pgmcore.files.opening import ImageSource, UnusualTiffError, opened_image
 from pgmcore.files.orientation import displayed_view, orientation_of, turned, turned_size
 
 # Lower case: compare with `path.suffix.lower()`.
 IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
     | {".avif", ".heic", ".heif", ".hif", ".jp2", ".pbm", ".pgm", ".ppm"}
 )
 
 # Pillow calls a JPEG that carries a second picture, as many phones' do, MPO.
 _JPEG = ("JPEG", "MPO")
+_TAGS = ExifTags.Base
 _OTHER_BYTE = {"16B": "16L", "16L": "16B", "16N": "16B" if sys.byteorder == "little" else "16L"}
 
 
@@ -31,7 +33,7 @@ class Photo:
 
     Attributes
     ----------
-    pixels : (H, W, C) uint8, uint16 or float32 array
+    pixels : (H, W, C) array of integers or floats
         Grey, grey and alpha, RGB or RGBA. It may be read-only.
     icc_profile : bytes or None
         The colour profile that describes `pixels`. No other metadata is kept.
@@ -49,13 +51,14 @@ class Photo:
         return self.pixels.shape[1], self.pixels.shape[0]
 
 
-def read_image(source: StrPath | Image.Image, *, orient: bool = True, strided: bool = False) -> Photo:
+def read_image(source: ImageSource | Image.Image, *, orient: bool = True, strided: bool = False) -> Photo:
     """Decode a photo.
 
     Parameters
     ----------
-    source : path or PIL image
-        The content decides the format, not the suffix. Of several frames, the first is read.
+    source : path, bytes or PIL image
+        The content decides the format, not the suffix. Of several frames, the first is read. A PIL image
+        that was made from another, by `rotate` or `convert` say, is taken as it stands.
     orient : bool
         Turn the pixels as a viewer displays them. False gives them as stored.
     strided : bool
@@ -72,47 +75,69 @@ def read_image(source: StrPath | Image.Image, *, orient: bool = True, strided: b
     """
     if isinstance(source, Image.Image):
         return _photo(source, orient)
+    try:
+        return _read_with_pillow(source, orient, strided)
+    except UnusualTiffError:
+        from pgmcore.files.tiff import read_tiff  # slow to import
+
+        pixels, profile, tag = read_tiff(source)
+        return Photo(displayed_view(pixels, tag if orient else 1), profile, tag)
+
+
+def _read_with_pillow(source: ImageSource, orient: bool, strided: bool) -> Photo:
     with opened_image(source) as image:
         if strided and image.format in _JPEG and image.mode in ("RGB", "L"):
             return _decoded_in_place(image, orient)
+        if image.format == "TIFF":
+            _prepare_tiff(image)
+        if image.format == "PNG" and _raw_mode(image.tile[0]) == "LA;16B":
+            return _deep_grey_and_alpha(image, orient)
         deep = _has_16_bit_colour(image)
         photo = _photo(image, orient)
     if not deep:
         return photo
     # Pillow keeps only the high byte of 16-bit colour, which leaves 12-bit data with 16 levels.
     with opened_image(source) as image:
+        if image.format == "TIFF":
+            _prepare_tiff(image)
         _select_low_bytes(image)
         low = _photo(image, orient).pixels
     return Photo(photo.pixels.astype(np.uint16) << 8 | low, photo.icc_profile, photo.orientation)
 
 
-def read_size(path: StrPath, *, orient: bool = True) -> tuple[int, int]:
-    """Return the width and height that `read_image` would give, from the header where the format allows."""
-    with opened_image(path) as image:
-        return turned_size(image, orient)
+def read_header(source: ImageSource, *, orient: bool = True) -> tuple[tuple[int, int], int]:
+    """Return the size and orientation that `read_image` would give, from the header if possible."""
+    try:
+        with opened_image(source) as image:
+            return turned_size(image, orient), orientation_of(image)
+    except UnusualTiffError:
+        photo = read_image(source, orient=orient)
+        return photo.size, photo.orientation
 
 
-def read_mask(path: StrPath) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def read_size(source: ImageSource, *, orient: bool = True) -> tuple[int, int]:
+    return read_header(source, orient=orient)[0]
+
+
+def read_mask(source: ImageSource) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Read a mask as two (H, W) boolean arrays: the object, and the pixels whose label is known.
 
-    Zero is background. In a palette or class map (0/1, VOC, labelme) every other index is object, but 255
-    beside class indices is VOC's void. In a grey mask 128 is the unknown band, if the only other values are
-    0 and 255; softer masks are cut at half their range. Unknown pixels are never object.
+    Black is background, and every class is object, be it a number, a shade of grey or a colour. VOC's void
+    and the band of 128 between 0 and 255 are unknown, and never object. Soft edges are cut halfway.
     """
-    with opened_image(path) as image:
-        if image.mode == "P" and _is_class_palette(image):
-            return mask_values.from_classes(np.asarray(turned(image, True)[0]))
+    with suppress(UnusualTiffError), opened_image(source) as image:
+        if image.mode == "P":
+            palette = np.reshape(image.getpalette() or [], (-1, 3))
+            used = palette[np.flatnonzero(image.histogram()[: len(palette)])]
+            # A grey picture may merely have been saved with a palette.
+            if np.ptp(used, axis=1).any():
+                return mask_values.from_palette(np.asarray(turned(image, True)[0]), palette)
         return mask_values.from_picture(_photo(image, True).pixels, lossy=image.format in _JPEG)
-
-
-def _is_class_palette(image: Image.Image) -> bool:
-    """False for a grey picture that was merely saved with a palette."""
-    palette = np.reshape(image.getpalette() or [], (-1, 3))
-    used = palette[np.flatnonzero(image.histogram()[: len(palette)])]
-    return bool(np.ptp(used, axis=1).any())
+    return mask_values.from_picture(read_image(source).pixels, lossy=False)
 
 
 def _photo(image: Image.Image, orient: bool) -> Photo:
+    tags = getattr(image, "tag_v2", {})
     profile = image.info.get("icc_profile") or None
     image, orientation = turned(image, orient)
     if image.mode in ("CMYK", "LAB"):
@@ -122,12 +147,41 @@ def _photo(image: Image.Image, orient: bool) -> Photo:
     elif image.mode not in ("LA", "F") and not image.mode.startswith("I"):
         image = _as_mode(image, "RGBA" if image.has_transparency_data else "RGB")
     pixels = _as_array(image)
-    if pixels.dtype.kind == "i" and (pixels.min() < 0 or pixels.max() > 65535):
-        low, high = float(pixels.min()), float(pixels.max())
-        pixels = ((pixels - low) / max(high - low, 1)).astype(np.float32)
+    if image.mode == "RGBA" and tags.get(_TAGS.SamplesPerPixel) == 4 and not tags.get(_TAGS.ExtraSamples):
+        pixels = pixels[..., :3]  # infrared, say: the file does not call it opacity
     elif image.mode.startswith("I"):
-        pixels = pixels.astype(np.uint16, copy=False)
+        pixels = pixels.astype(_integer_type(pixels, tags), copy=False)
     return Photo(np.atleast_3d(pixels), profile, orientation)
+
+
+def _integer_type(pixels: NDArray[Any], tags: Any) -> np.dtype[Any]:
+    """Pillow holds most deep integers in 32 signed bits, whatever the file has."""
+    bits = tags.get(_TAGS.BitsPerSample, (0,))[0]
+    if bits in (16, 32):
+        return np.dtype(f"{'i' if _is_signed(tags) else 'u'}{bits // 8}")
+    return np.dtype(np.uint16 if pixels.min() >= 0 and pixels.max() <= 65535 else np.int32)
+
+
+def _is_signed(tags: Any) -> bool:
+    return bool(tags.get(_TAGS.SampleFormat, (1,))[0] == 2)
+
+
+def _prepare_tiff(image: Any) -> None:
+    tags = image.tag_v2
+    bits = tags.get(_TAGS.BitsPerSample, (1,))[0]
+    is_planar = tags.get(_TAGS.PlanarConfiguration) == 2 and tags.get(_TAGS.SamplesPerPixel, 1) > 1
+    if (is_planar and bits > 8) or (bits == 8 and _is_signed(tags)):
+        raise UnusualTiffError
+    if image.width * image.height > (Image.MAX_IMAGE_PIXELS or math.inf):
+        # Pillow checks its own limit again when it allocates a TIFF's memory, unless there is some.
+        image.im = Image.new(image.mode, (tags[_TAGS.ImageWidth], tags[_TAGS.ImageLength])).im
+
+
+def _deep_grey_and_alpha(image: Any, orient: bool) -> Photo:
+    """Pillow would keep 8 bits of each. Read as RGBA, the four bytes come through."""
+    image.tile = [tile._replace(args="RGBA") for tile in image.tile]
+    photo = _photo(image, orient)
+    return Photo(photo.pixels.view(">u2").astype(np.uint16), photo.icc_profile, photo.orientation)
 
 
 def _decoded_in_place(image: Image.Image, orient: bool) -> Photo:
@@ -178,10 +232,6 @@ def _raw_mode(tile: Any) -> str:
 def _has_16_bit_colour(image: Any) -> bool:
     if image.format not in ("PNG", "TIFF") or image.mode not in ("RGB", "RGBA"):
         return False
-    if image.format == "TIFF":
-        tags = image.tag_v2
-        if tags.get(ExifTags.Base.PlanarConfiguration) == 2 and 16 in tags[ExifTags.Base.BitsPerSample]:
-            raise OSError("16-bit colour in separate planes is not supported; save the TIFF interleaved")
     layout, _, depth = _raw_mode(image.tile[0]).partition(";")
     return layout in ("RGB", "RGBA", "RGBX") and depth in _OTHER_BYTE and "transparency" not in image.info
 

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _ZLIB_HEADER, _FINAL_BLOCK = b"\x78\x01", b"\x03\x00"
 _FILTER_UP = 2
+# By the number of channels.
+_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 _ADLER_MODULUS = 65521
 
 
@@ -35,6 +37,20 @@ def encode_mask_png(window: NDArray[Any], left: int, top: int, width: int, heigh
         _SIGNATURE
         + _chunk(b"IHDR", struct.pack(">IIB4x", width, height, 8 * depth))
         + _chunk(b"IDAT", _ZLIB_HEADER + blocks + _FINAL_BLOCK + struct.pack(">I", checksum))
+        + _chunk(b"IEND", b"")
+    )
+
+
+def encode_deep_png(pixels: NDArray[np.uint16], icc_profile: bytes | None) -> bytes:
+    """Return the file for (H, W, 1 to 4) pixels. Pillow writes 16 bits only as plain grey."""
+    height, width, channels = pixels.shape
+    values = np.ascontiguousarray(pixels, ">u2").view(np.uint8).reshape(height, -1)
+    rows = np.insert(np.diff(values, axis=0, prepend=np.uint8(0)), 0, _FILTER_UP, axis=1)
+    return (
+        _SIGNATURE
+        + _chunk(b"IHDR", struct.pack(">IIBB3x", width, height, 16, _COLOUR_TYPES[channels]))
+        + (_chunk(b"iCCP", b"ICC Profile\0\0" + zlib.compress(icc_profile)) if icc_profile else b"")
+        + _chunk(b"IDAT", zlib.compress(rows.data, 1))
         + _chunk(b"IEND", b"")
     )
 

@@ -1,44 +1,30 @@
 """Opens image files with Pillow: only known formats, within our pixel limit, and with one kind of error."""
 
-import threading
+import io
+import os
+import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
 from pgmcore.files.atomic import StrPath
 from pgmcore.inputs.pixels import MAX_PIXELS
 
+# A file, or its content.
+ImageSource = StrPath | bytes
+
 # Named, because Pillow would otherwise also run Ghostscript on PostScript. It imports all its plug-ins,
-# which takes longer than decoding a small JPEG, only when it reaches a format after the first five.
+# which takes longer than decoding a small JPEG, only when a format after the first five is reached.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
-class _LiftedLimit:
-    """Lifts Pillow's own, lower and process-wide, pixel limit only while one of our reads is running."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._readers = 0
-        self._limit: int | None = None
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._readers == 0:
-                self._limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
-            self._readers += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._readers -= 1
-            if self._readers == 0:
-                Image.MAX_IMAGE_PIXELS = self._limit
-
-
-_lifted_limit = _LiftedLimit()
+class UnusualTiffError(OSError):
+    """A TIFF whose samples Pillow has no mode for."""
 
 
 class _TooLargeError(ValueError):
@@ -46,31 +32,58 @@ class _TooLargeError(ValueError):
 
 
 @contextmanager
-def opened_image(path: StrPath) -> Iterator[Any]:
-    """Open an image, and turn whatever a decoder raises in the block into an OSError naming the file."""
-    with Path(path).open("rb") as file, _lifted_limit:
-        formats = _formats_for(file, path)
+def opened_file(source: ImageSource) -> Iterator[IO[bytes]]:
+    """Open a file, and turn whatever a decoder raises in the block into an OSError naming it."""
+    with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
         try:
-            with Image.open(file, formats=formats) as image:
-                if image.width * image.height > MAX_PIXELS:
-                    size = f"{image.width} x {image.height}"
-                    raise _TooLargeError(f"{path} is {size}, more than the limit of {MAX_PIXELS:,} pixels")
-                yield image
-        except UnidentifiedImageError:
-            raise OSError(f"cannot read {path}: not an image in a supported format") from None
-        except (_TooLargeError, MemoryError):
+            yield file
+        except (_TooLargeError, MemoryError, ImportError):
             raise
         except Exception as error:
-            raise OSError(f"cannot read {path}: {error or type(error).__name__}") from error
+            kind = UnusualTiffError if isinstance(error, UnusualTiffError) else OSError
+            raise kind(f"cannot read {_name_of(source)}: {error or type(error).__name__}") from error
 
 
-def _formats_for(file: IO[bytes], path: StrPath) -> tuple[str, ...]:
-    head = file.read(12)
-    if head[4:8] == b"ftyp" and head[8:] in _HEIF_BRANDS:
+@contextmanager
+def opened_image(source: ImageSource) -> Iterator[Any]:
+    with opened_file(source) as file, _identified(file, source) as image:
+        check_pixel_count(source, *image.size)
+        yield image
+
+
+def check_pixel_count(source: ImageSource, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        limit = f"more than the limit of {MAX_PIXELS:,} pixels"
+        raise _TooLargeError(f"{_name_of(source)} is {width} x {height}, {limit}")
+
+
+def _name_of(source: ImageSource) -> str:
+    return "the image data" if isinstance(source, bytes) else os.fspath(source)
+
+
+def _identified(file: IO[bytes], source: ImageSource) -> Any:
+    """Ask the plug-ins directly, since `Image.open` has a lower pixel limit, shared by the whole process."""
+    head = file.read(16)
+    for name in _formats_for(head, source):
+        if name not in Image.OPEN:
+            Image.init()
+        factory, accepts = Image.OPEN.get(name, (None, None))
+        if factory and accepts and (answer := accepts(head)) and not isinstance(answer, str):
+            file.seek(0)
+            with suppress(SyntaxError, IndexError, TypeError, struct.error):
+                return factory(file, "")
+    raise (UnusualTiffError if head.startswith(_TIFF_STARTS) else OSError)(
+        "not an image in a supported format"
+    )
+
+
+def _formats_for(head: bytes, source: ImageSource) -> tuple[str, ...]:
+    if head[4:8] == b"ftyp" and head[8:12] in _HEIF_BRANDS:
         try:
             import pillow_heif
         except ImportError:
-            raise ImportError(f"{path} is HEIC, which needs pgmcore's 'heic' extra (pillow-heif)") from None
+            advice = "which needs pgmcore's 'heic' extra (pillow-heif)"
+            raise ImportError(f"{_name_of(source)} is HEIC, {advice}") from None
         pillow_heif.register_heif_opener()
         return ("HEIF", "AVIF")
     Image.preinit()

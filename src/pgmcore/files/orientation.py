@@ -19,14 +19,25 @@ _TO_DISPLAYED = {
 _TO_STORED = _TO_DISPLAYED | {6: _Turn.ROTATE_90, 8: _Turn.ROTATE_270}
 
 
-def orientation_of(image: Image.Image) -> int:
+def orientation_of(image: Any) -> int:
+    """Return the EXIF orientation of an opened file. Editing an image leaves the old tag in its `info`."""
+    if image.format is None:
+        return 1
     if image.format == "PNG":
         image.load()  # its EXIF may follow the pixels, whose errors must not pass for EXIF's
     try:
-        tag = image.getexif().get(ExifTags.Base.Orientation)
-    except (SyntaxError, struct.error):  # viewers ignore damaged EXIF too
+        tags = image.tag_v2 if image.format == "TIFF" else _exif_alone(image)
+        tag = tags.get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, struct.error):  # viewers ignore damaged EXIF too
         return 1
     return int(tag) if tag in _TO_DISPLAYED else 1
+
+
+def _exif_alone(image: Image.Image) -> Image.Exif:
+    """Pillow falls back on a tag in the XMP, which editors leave behind and viewers ignore."""
+    blank = Image.Image()
+    blank.info = {key: image.info[key] for key in ("exif", "Raw profile type exif") if key in image.info}
+    return blank.getexif()
 
 
 def _turns_itself(image: Image.Image) -> bool:
@@ -37,6 +48,8 @@ def _turns_itself(image: Image.Image) -> bool:
 def turned(image: Image.Image, orient: bool) -> tuple[Image.Image, int]:
     """Return the image as displayed or as stored, and its EXIF orientation."""
     tag = orientation_of(image)
+    if _turns_itself(image) and tag == 1:
+        image.getexif().pop(ExifTags.Base.Orientation, None)  # the XMP's
     image.load()
     if tag != 1 and orient != _turns_itself(image):
         image = image.transpose((_TO_DISPLAYED if orient else _TO_STORED)[tag])

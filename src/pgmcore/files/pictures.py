@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from pgmcore.files.atomic import StrPath, atomic_write
-from pgmcore.files.mask_png import encode_mask_png
+from pgmcore.files.mask_png import encode_deep_png, encode_mask_png
 from pgmcore.files.overlay import overlay
+from pgmcore.inputs.pixels import to_rgb8
 
 _FORMATS = {
     ".png": "PNG",
@@ -62,6 +63,26 @@ def encode_picture(image: Image.Image, name: str, icc_profile: bytes | None = No
     file = io.BytesIO()
     image.save(file, name, icc_profile=icc_profile, **SAVE_OPTIONS[name])
     return file.getvalue()
+
+
+def holds_depth(name: str, dtype: np.dtype[Any]) -> bool:
+    """Whether a format can hold samples of that type."""
+    return dtype == np.uint8 or name == "TIFF" or (name == "PNG" and dtype == np.uint16)
+
+
+def encode_pixels(pixels: NDArray[Any], name: str, icc_profile: bytes | None = None) -> bytes:
+    """Return the file for (H, W, 1 to 4) pixels: with their own values if the format holds them."""
+    if not holds_depth(name, pixels.dtype):
+        pixels = to_rgb8(pixels)
+    if pixels.dtype == np.uint8:
+        return encode_picture(
+            Image.fromarray(pixels if pixels.shape[2] > 1 else pixels[..., 0]), name, icc_profile
+        )
+    if name == "PNG":
+        return encode_deep_png(pixels, icc_profile)
+    from pgmcore.files.tiff import encode_tiff  # slow to import
+
+    return encode_tiff(pixels, icc_profile)
 
 
 def encode_mask(mask: NDArray[Any], name: str) -> bytes:

@@ -6,26 +6,55 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pgmcore.files.atomic import atomic_write
-from pgmcore.formats.coco import FORMAT_VERSION, MASK_KEYS
-from pgmcore.formats.dataset import Annotation, Dataset, Entry, Record
-from pgmcore.formats.polygons import trace_polygons
+from pgmcore.formats.coco import FORMAT_VERSION
+from pgmcore.formats.dataset import Annotation, Corners, Dataset, Entry, Record
+from pgmcore.formats.masks import MaskWindow, Polygons, Rle, Size, StoredMask
+from pgmcore.formats.polygons import coco_polygons
 from pgmcore.formats.rle import encode_rle
 from pgmcore.formats.writer import Encoder, Finished, Writer
 
 
 class RleEncoder(Encoder):
-    def add(self, index: int, box: Annotation, mask: NDArray[np.bool_], left: int, top: int) -> Any:
-        return encode_rle(mask, left, top, self.width, self.height)
+    def add(self, index: int, box: Annotation, mask: MaskWindow) -> Any:
+        return encode_rle(*mask, *self.size)
+
+    def pass_through(self, box: Annotation, stored: StoredMask) -> tuple[Any, StoredMask] | None:
+        if isinstance(stored, Polygons) and stored.normalised and not stored.is_traced(self.size):
+            stored = Polygons.of(part.round(2).ravel().tolist() for part in stored.vertices(self.size))
+        is_new = isinstance(stored, Rle) and not stored.verbatim
+        segmentation = None if is_new else segmentation_of(stored)
+        return None if segmentation is None else (segmentation, stored)
 
 
 class PolygonEncoder(RleEncoder):
-    def add(self, index: int, box: Annotation, mask: NDArray[np.bool_], left: int, top: int) -> Any:
-        if box.extra and box.extra.get("iscrowd"):  # COCO defines crowds as RLE
-            return super().add(index, box, mask, left, top)
-        return [np.add(part, (left, top)).ravel().tolist() for part in trace_polygons(mask)]
+    def add(self, index: int, box: Annotation, mask: MaskWindow) -> Any:
+        if box.is_crowd:  # COCO defines crowds as RLE
+            return super().add(index, box, mask)
+        parts = (
+            part + np.array([mask.left, mask.top]) for part in coco_polygons(mask.pixels, self.tolerance)
+        )
+        return [(part.round(1) if self.tolerance else part.astype(int)).ravel().tolist() for part in parts]
+
+    def pass_through(self, box: Annotation, stored: StoredMask) -> tuple[Any, StoredMask] | None:
+        is_to_be_traced = isinstance(stored, Rle) and self.tolerance_is_given and not box.is_crowd
+        return None if is_to_be_traced else super().pass_through(box, stored)
+
+
+def segmentation_of(stored: StoredMask | None) -> Any:
+    """Return a stored mask as COCO has it, or None if it is in another form."""
+    if isinstance(stored, Polygons) and not stored.normalised:
+        return [part.tolist() for part in stored.parts]
+    return stored.segmentation if isinstance(stored, Rle) else None
+
+
+def image_item(entry: Entry, size: Size | None) -> dict[str, Any]:
+    item = {"id": entry.id, "file_name": entry.name} | dict(
+        zip(("width", "height"), size or (), strict=False)
+    )
+    split = {"split": "+".join(entry.splits)} if entry.splits else {}
+    return item | split | (entry.extra or {})
 
 
 class CocoWriter(Writer):
@@ -57,15 +86,15 @@ def write_coco(file: IO[str], dataset: Dataset, finished: Finished) -> None:
     def annotations() -> Iterator[dict[str, Any]]:
         for entry, outcome in finished:
             if outcome["size"]:
-                width, height = outcome["size"]
-                image = {"id": entry.id, "file_name": entry.name, "width": width, "height": height}
-                images.append(_compact(image | (entry.extra or {})))
+                images.append(_compact(image_item(entry, outcome["size"])))
             for box, record in zip(entry.boxes, outcome["records"], strict=True):
                 item = _annotation(entry, box, record)
                 if record["status"] != "ok":
                     without_mask.append(_compact(item | {"file_name": entry.name}))
+                elif dataset.is_result_list:
+                    yield item | {"score": item.get("score", 1.0), "file_name": entry.name}
                 else:
-                    yield item | {"file_name": entry.name} if dataset.is_result_list else item
+                    yield item
 
     if not dataset.is_result_list:
         header: dict[str, Any] = {"info": {}} | dataset.extra | {"pgmcore_format": FORMAT_VERSION}
@@ -82,18 +111,33 @@ def write_coco(file: IO[str], dataset: Dataset, finished: Finished) -> None:
 
 def _annotation(entry: Entry, box: Annotation, record: Record) -> dict[str, Any]:
     item: dict[str, Any] = {"id": box.id, "image_id": entry.id, "category_id": box.class_id, "iscrowd": 0}
-    item |= {key: value for key, value in (box.extra or {}).items() if key not in MASK_KEYS}
-    item["bbox"] = None
-    if record["corners"]:
-        x0, y0, x1, y1 = record["corners"]
-        item["bbox"] = [x0, y0, round(x1 - x0, 9), round(y1 - y0, 9)]
-    item["status"] = record["status"]
+    item |= box.extra or {}
+    item["bbox"] = _bbox(record["corners"])
     # COCO's evaluation ranks by "score", so a detector's confidence keeps that name.
-    item["score"] = record.get("score") if box.confidence is None else box.confidence
-    item["mask_score"] = record.get("score")
+    score = record.get("score") if box.confidence is None else box.confidence
     if record["status"] != "ok":
-        return item | {"message": record["message"]}
-    return item | {"flags": record["flags"], "area": record["area"], "segmentation": record["shape"]}
+        item |= {"status": record["status"], "score": score, "mask_score": None, "message": record["message"]}
+        stored = segmentation_of(box.mask)
+        return item if stored is None else item | {"segmentation": stored}
+    is_untouched = record["shape"] == segmentation_of(box.mask) and getattr(box.mask, "verbatim", True)
+    item["status"] = item.get("status", "ok") if is_untouched else "ok"
+    if score is not None:
+        item["score"] = score
+    if record["score"] is not None:
+        item |= {
+            "mask_score": record["score"],
+            "flags": record["flags"],
+            "mask_bbox": _bbox(record.get("bounds")),
+        }
+    area = item.pop("area", None)
+    return item | {"area": area if is_untouched and area else record["area"], "segmentation": record["shape"]}
+
+
+def _bbox(corners: Corners | None) -> list[float] | None:
+    if corners is None:
+        return None
+    x0, y0, x1, y1 = corners
+    return [x0, y0, round(x1 - x0, 9), round(y1 - y0, 9)]
 
 
 def _compact(value: Any) -> str:

@@ -1,43 +1,59 @@
-"""Polygons that run along pixel edges, and so enclose exactly the mask's pixels.
+"""Masks as polygons, placed for the way that each format is drawn.
 
-COCO and YOLO polygons cannot have holes. Each hole is therefore tied to the outline around it by a
-bridge of zero width, walked once in each direction.
+pycocotools fills the pixels whose centres lie inside a polygon, so COCO's polygons follow the mask's edge.
+Ultralytics also paints the polygon's own line, so YOLO's run through the mask's outermost pixels.
 """
 
-from collections.abc import Iterator
-from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pgmcore.formats.outlines import Steps, trace_parts, trace_steps
+from pgmcore.formats.simplify import Points, douglas_peucker, fitting_shifts
+
+Polygon = NDArray[np.float64]
+
+DEFAULT_TOLERANCE = 1.5
+# Where in its pixel a YOLO vertex lies. Ultralytics truncates it and supervision rounds it, to the same.
+YOLO_VERTEX_OFFSET = 0.45
+# supervision paints a COCO polygon's line too, which adds a pixel on the right and below. Drawing those
+# sides this far in takes back some of that, and passes no pixel's centre.
+_FAR_SIDE_INSET = 0.4
+# A part with less area than this for each pixel of its outline gets a smaller tolerance, in proportion.
+_FULL_THICKNESS = 10
 # Vertices of a part among which the shortest bridge to another part is sought.
 _BRIDGE_CANDIDATES = 128
 
 
-def trace_outlines(mask: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
-    """Return each closed boundary of the mask, round a part or a hole, as an (n, 2) array of x, y."""
-    points, following = _edge_loops(mask)
-    return _corners(points, list(_loops(following)))
+def checked_tolerance(tolerance: float) -> float:
+    if not 0 <= tolerance < np.inf:
+        raise ValueError(f"the tolerance must be a number of pixels from 0 up, got {tolerance}")
+    return float(tolerance)
 
 
-def trace_polygons(mask: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
-    """Return one (n, 2) array of x, y for each connected part of the mask, holes included."""
-    points, following = _edge_loops(mask)
-    firsts = [loop[0] for loop in _loops(following)]
-    # A loop that is first met at the end of a run goes round a hole.
-    outlines, holes = [first for first in firsts if first % 4 == 0], [first for first in firsts if first % 4]
-    copied: list[int] = []
-    for hole in holes:
-        # The point before it is the top of the same run's start, on a loop that was met earlier.
-        shore = hole - 1
-        copied += [hole, shore]
-        following += [following[hole], following[shore]]
-        following[shore], following[hole] = len(following) - 2, len(following) - 1
-    points = np.concatenate([points, points[copied]])
-    return _corners(points, [_walk(following, first) for first in outlines])
+def coco_polygons(mask: NDArray[np.bool_], tolerance: float = DEFAULT_TOLERANCE) -> list[Polygon]:
+    """Return an (n, 2) array of x, y for each part of the mask. A `tolerance` of 0 pixels loses nothing."""
+    if checked_tolerance(tolerance) == 0 or not mask.any():
+        return [part.astype(np.float64) for part in trace_parts(mask)]
+    steps = trace_steps(mask)
+    inward = steps.centres - steps.middles
+    inset = min(_FAR_SIDE_INSET, tolerance / 2) * (inward.real + inward.imag < 0)
+    vertices, parts = _simplified(steps.middles + inset * np.sign(inward), steps, tolerance)
+    return _split(_as_pairs(vertices).clip(0, mask.shape[::-1]).round(1), parts)
 
 
-def join_polygons(parts: list[NDArray[np.intp]]) -> NDArray[np.intp]:
+def yolo_polygon(mask: NDArray[np.bool_], tolerance: float = DEFAULT_TOLERANCE) -> Polygon:
+    """Return one (n, 2) array of x, y for a mask that is not empty."""
+    steps = trace_steps(mask)
+    vertices, parts = _simplified(steps.centres, steps, checked_tolerance(tolerance))
+    pixels = np.floor(_as_pairs(vertices)).clip(0, np.subtract(mask.shape[::-1], 1))
+    polygon = join_polygons(_split(pixels + YOLO_VERTEX_OFFSET, parts))
+    # With fewer than three vertices, the line would be read as a box.
+    return polygon if len(polygon) >= 3 else polygon[[0, -1, -1]]
+
+
+def join_polygons(parts: list[NDArray[Any]]) -> NDArray[Any]:
     """Return a single polygon: the longest part, with a short bridge to each of the others."""
     main, *others = sorted(parts, key=len, reverse=True)
     detours = []
@@ -55,64 +71,31 @@ def join_polygons(parts: list[NDArray[np.intp]]) -> NDArray[np.intp]:
     return np.concatenate([*pieces, main[done:]])
 
 
-def _row_changes(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Return the rows and columns at which runs of True start and end, alternating, in raster order."""
-    padded = np.zeros((mask.shape[0], mask.shape[1] + 2), bool)
-    padded[:, 1:-1] = mask
-    return np.divmod(np.flatnonzero(padded[:, 1:] != padded[:, :-1]), mask.shape[1] + 1)
+def _simplified(points: Points, steps: Steps, tolerance: float) -> tuple[Points, NDArray[np.intp]]:
+    """Return the vertices of all parts, and the part of each."""
+    is_first, is_last = (np.diff(steps.parts, **{end: -1}) != 0 for end in ("prepend", "append"))
+    thickness = _thickness(steps, is_last)
+    tolerances = np.minimum(tolerance * np.minimum(1, thickness / _FULL_THICKNESS), thickness / 2)
+    kept = douglas_peucker(points, is_first | is_last | steps.on_bridge, tolerances[steps.parts])
+    before = np.arange(-1, len(kept) - 1)
+    before[is_first[kept]] = np.flatnonzero(is_last[kept]) - 1
+    shifts = fitting_shifts(points, kept, before)
+    # Both ways over a bridge must stay on one line.
+    limits = np.where(steps.on_bridge[kept], 0, tolerances[steps.parts[kept]])
+    vertices = points[kept] + np.sign(shifts) * np.minimum(abs(shifts), limits)
+    return vertices[~is_last[kept]], steps.parts[kept][~is_last[kept]]
 
 
-def _edge_loops(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], list[int]]:
-    """Return both ends of each vertical pixel edge on the boundary, and the point that follows each.
-
-    Edge k runs from point 2k to point 2k + 1: upwards where a run starts, downwards where it ends.
-    """
-    rows, columns = _row_changes(mask)
-    points = np.repeat(np.stack([columns, rows], axis=1), 2, axis=0)
-    points[0::4, 1] += 1
-    points[3::4, 1] += 1
-    # Horizontal edges do not overlap, so in raster order the k-th arrival is joined to the k-th departure.
-    places = points[:, 1] * (mask.shape[1] + 1) + points[:, 0]
-    departures, arrivals = (2 * np.argsort(places[end::2], kind="stable") + end for end in (0, 1))
-    successors = np.arange(1, len(points) + 1)
-    successors[arrivals] = departures
-    return points, successors.tolist()
+def _thickness(steps: Steps, is_last: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Return each part's area over the length of its outline."""
+    triangles = (steps.middles.conj() * np.roll(steps.middles, -1)).imag / 2
+    areas = np.bincount(steps.parts, np.where(is_last, 0, triangles))
+    return np.abs(areas) / np.bincount(steps.parts)
 
 
-def _loops(following: list[int]) -> Iterator[list[int]]:
-    seen: set[int] = set()
-    for first in range(0, len(following), 2):
-        if first not in seen:
-            loop = _walk(following, first)
-            seen.update(loop)
-            yield loop
+def _as_pairs(points: Points) -> Polygon:
+    return np.stack([points.real, points.imag], axis=1)
 
 
-def _walk(following: list[int], first: int) -> list[int]:
-    loop = [first]
-    while (point := following[loop[-1]]) != first:
-        loop.append(point)
-    return loop
-
-
-def _corners(points: NDArray[np.intp], loops: list[list[int]]) -> list[NDArray[np.intp]]:
-    """Return the points at which each loop turns. All go at once, as a speckled mask has thousands."""
-    if not loops:
-        return []
-    path = points.take(np.fromiter(chain.from_iterable(loops), np.intp), axis=0)
-    places = path[:, 0] + 1j * path[:, 1]
-    owners = np.repeat(np.arange(len(loops)), [len(loop) for loop in loops])
-    moves = np.flatnonzero(places != places[_previous(owners)])
-    places, owners = places[moves], owners[moves]
-    previous = _previous(owners)
-    heading = np.sign(places - places[previous])
-    turns = np.sort(previous[heading != heading[previous]])
-    return np.split(path.take(moves[turns], axis=0), np.flatnonzero(np.diff(owners[turns])) + 1)
-
-
-def _previous(owners: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Return the index before each, where every stretch of equal owners is a closed loop."""
-    previous = np.arange(-1, len(owners) - 1)
-    lasts = np.flatnonzero(np.diff(owners, append=-1))
-    previous[np.concatenate([[0], lasts[:-1] + 1])] = lasts
-    return previous
+def _split(vertices: Polygon, parts: NDArray[np.intp]) -> list[Polygon]:
+    return np.split(vertices, np.flatnonzero(np.diff(parts)) + 1)

@@ -1,21 +1,23 @@
 """The report that goes with every output: one CSV row for each input box."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 
 from pgmcore.files.folder import without_suffix
 from pgmcore.files.tables import read_rows
-from pgmcore.formats.dataset import Annotation, Dataset, Entry, PhotoResult, Record, number
+from pgmcore.formats.dataset import Annotation, Corners, Dataset, Entry, PhotoResult, Record, number
 
 REPORT = "report.csv"
+KEPT = "kept from the input"
 CORNERS = ("x0", "y0", "x1", "y1")
 # A table that starts with these is a report of ours, from any release.
 _FIRST_COLUMNS = (
     *("name", "number", "id", "class_id", "class", *CORNERS, "confidence"),
     *("status", "mask_score", "area", "flags", "message"),
 )
-COLUMNS = (*_FIRST_COLUMNS, "image_id", "output", "checksum", "settings")
+_MASK_CORNERS = tuple(f"mask_{corner}" for corner in CORNERS)
+COLUMNS = (*_FIRST_COLUMNS, *_MASK_CORNERS, "image_id", "output", "checksum", "settings")
 # Files that belong to no box have no row, and are listed in a hidden table beside the report.
 OTHER_FILES = "files.csv"
 OTHER_COLUMNS = ("output", "checksum")
@@ -34,6 +36,7 @@ def report_rows(
         row: dict[str, object] = {
             **photo,
             **dict(zip(CORNERS, record["corners"] or (), strict=False)),
+            **dict(zip(_MASK_CORNERS, record.get("bounds") or (), strict=False)),
             "number": position,
             "id": box.id,
             "class_id": box.class_id,
@@ -43,7 +46,7 @@ def report_rows(
             "mask_score": record.get("score"),
             "area": record.get("area"),
             "flags": " ".join(record.get("flags", ())),
-            "message": record.get("message"),
+            "message": KEPT if record.get("kept") else record.get("message"),
         }
         yield box, row
 
@@ -71,10 +74,7 @@ def masks_in(folder: Path) -> Iterator[Path]:
 
 def record_in(row: Row) -> Record:
     """Return what a row says of its box. The mask itself is in the output."""
-    corners = None
-    if row["x0"]:
-        x0, y0, x1, y1 = (number(row[key], key) for key in CORNERS)
-        corners = (x0, y0, x1, y1)
+    corners = _corners_in(row, CORNERS, float)
     if row["status"] == "ok":
         return {
             "status": "ok",
@@ -82,7 +82,16 @@ def record_in(row: Row) -> Record:
             "score": number(row["mask_score"], "mask_score") if row["mask_score"] else None,
             "flags": row["flags"].split(),
             "area": round(number(row["area"], "area")),
+            "bounds": _corners_in(row, _MASK_CORNERS, round),
+            "kept": row["message"] == KEPT,
         }
     if row["status"] == "skipped":
         return {"status": "skipped", "corners": corners, "message": row["message"]}
     return {"status": "failed", "corners": corners, "message": row["message"]}
+
+
+def _corners_in(row: Row, columns: tuple[str, ...], kind: Callable[[float], float]) -> Corners | None:
+    if not row.get(columns[0]):
+        return None
+    x0, y0, x1, y1 = (kind(number(row[key], key)) for key in columns)
+    return x0, y0, x1, y1

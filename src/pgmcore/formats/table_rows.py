@@ -14,15 +14,27 @@ _CORNER_HEADERS = (
     ("x1", "y1", "x2", "y2"),
     ("left", "top", "right", "bottom"),
 )
+_CLASS_HEADERS = ("class", "classname", "category", "categoryname", "label", "labelname", "name")
 # Column -> its headers, best first. Beside a file name column, "name" is the class.
 _HEADERS = {
-    "name": ("filename", "file", "imagename", "imagepath", "image", "path", "name"),
+    "name": ("filename", "file", "imagename", "imagepath", "image", "path", "name", "imageid"),
+    "image_id": ("imageid",),
     "id": ("id",),
     "class_id": ("classid", "categoryid"),
-    "class": ("class", "classname", "category", "label", "name"),
+    "class": _CLASS_HEADERS,
+    # Where one column numbers the classes and another names them.
+    "other_class": _CLASS_HEADERS,
     "confidence": ("confidence", "conf", "score"),
     "width": ("imagewidth",),
     "height": ("imageheight",),
+    # The photo's or the box's.
+    "some_width": ("width",),
+    "some_height": ("height",),
+    "rotation": ("rotation", "angle"),
+    "is_crowd": ("iscrowd", "isgroupof"),
+    "split": ("split", "subset"),
+    "number": ("number",),
+    "flags": ("flags",),
     "mask_score": ("maskscore",),
     "status": ("status",),
     "message": ("message",),
@@ -74,6 +86,13 @@ def find_header(text: str) -> tuple[str, int]:
                 return delimiter, above
     start = next(filter(str.strip, lines), "")
     raise ValueError(f"no header with name, x0, y0, x1 and y1; the file starts with {start!r:.80}")
+
+
+def header_cells(text: str) -> tuple[list[str], dict[str, int]]:
+    """Return the first header's cells as they are written, and the place of each column among them."""
+    delimiter, above = find_header(text)
+    cells = next(csv.reader([text.split("\n", above + 1)[above]], delimiter=delimiter, skipinitialspace=True))
+    return cells, _columns(cells) or {}
 
 
 def _holds_a_box(line: str, delimiter: str) -> bool:

@@ -1,85 +1,75 @@
 """Pascal VOC XML: a file for each photo, with corners counted from 1 and both included."""
 
-import posixpath
+import math
 from pathlib import Path
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from xml.etree.ElementTree import Element
 
-from pgmcore.files.folder import ImageFolder, without_suffix
-from pgmcore.formats.dataset import (
-    Annotation,
-    Dataset,
-    Entry,
-    as_id,
-    checked_size,
-    declared_size,
-    locate,
-    number,
-)
+from pgmcore.files.folder import ImageFolder
+from pgmcore.formats.dataset import Annotation, Entry, as_id, declared_size, locate_described, number
+from pgmcore.formats.shapes import polygon
+from pgmcore.formats.xml_files import load_xml, text_at
 
 # What passes through to COCO output.
 _MARKS = ("difficult", "truncated", "occluded")
 
 
-def read_voc(root: Path, names: list[str], folder: ImageFolder) -> Dataset:
-    """Read the XML files with these names under `root`."""
-    return Dataset([_entry(root, name, folder) for name in names], sources=[root / name for name in names])
-
-
-def _entry(root: Path, name: str, folder: ImageFolder) -> Entry:
-    namesake = locate(folder, without_suffix(name))
+def voc_entry(root: Path, name: str, folder: ImageFolder) -> Entry:
+    """Read the XML file with that name under `root`."""
     try:
-        annotation = _parse(root / name)
-        size = declared_size(_text(annotation, "size/width"), _text(annotation, "size/height"))
-    except (OSError, ValueError, LookupError, expat.ExpatError) as error:
-        return Entry(namesake.name, problem=f"{name}: {error}")
-    filename = _text(annotation, "filename")
-    entry = locate(folder, posixpath.join(posixpath.dirname(name), filename)) if filename else namesake
-    # Renaming photos together with their XML files leaves <filename> behind.
-    if not namesake.problem and entry.name != namesake.name:
-        if entry.problem:
-            entry = namesake
-        else:
-            entry.problem = f"{name} is named after {namesake.name}, but its <filename> is {filename}"
+        annotation = load_xml(root / name)
+        if annotation.tag != "annotation":
+            raise ValueError(f"it is not Pascal VOC or CVAT XML, as it starts with <{annotation.tag}>")
+        size = declared_size(text_at(annotation, "size/width"), text_at(annotation, "size/height"))
+    except (OSError, ValueError) as error:
+        return Entry(locate_described(folder, name, "").name, problem=f"{name}: {error}")
+    entry = locate_described(folder, name, text_at(annotation, "filename"), field="<filename>")
     entry.declared_size = size
     # The boxes of an object's <part> are not objects. One without a box keeps its place, and fails.
     entry.boxes = [
         _box(item, corners, name)
         for item in annotation.iter("object")
-        for corners in item.findall("bndbox") or [Element("bndbox")]
+        for corners in item.findall("robndbox") or item.findall("bndbox") or [Element("bndbox")]
     ]
     return entry
 
 
-def _parse(path: Path) -> Element:
-    def refuse_entity(*declaration: object) -> None:
-        raise ValueError("XML entities are not expanded; remove the <!ENTITY> declaration")
-
-    def plain(tag: str) -> str:
-        return tag.rpartition(":")[2].lower()
-
-    builder, parser = TreeBuilder(), expat.ParserCreate()
-    parser.EntityDeclHandler = refuse_entity
-    parser.StartElementHandler = lambda tag, attributes: builder.start(plain(tag), {})
-    parser.EndElementHandler = lambda tag: builder.end(plain(tag))
-    parser.CharacterDataHandler = builder.data
-    parser.Parse(checked_size(path).read_bytes(), True)
-    annotation = builder.close()
-    if annotation.tag != "annotation":
-        raise ValueError(f"expected Pascal VOC's <annotation>, got <{annotation.tag}>")
-    return annotation
-
-
-def _text(element: Element, path: str) -> str:
-    return element.findtext(path, "").strip()
-
-
 def _box(item: Element, corners: Element, name: str) -> Annotation:
-    marks = {key: as_id(_text(item, key)) for key in _MARKS if _text(item, key)}
-    box = Annotation(None, class_name=_text(item, "name") or None, extra=marks or None)
+    marks = {key: as_id(text_at(item, key)) for key in _MARKS if text_at(item, key)}
+    box = Annotation(None, class_name=text_at(item, "name") or None, extra=marks or None)
     try:
-        x0, y0, x1, y1 = (number(_text(corners, key), key) for key in ("xmin", "ymin", "xmax", "ymax"))
-        box.corners = (x0 - 1, y0 - 1, x1, y1)
+        outline = _outline(item)
+        if corners.tag == "robndbox":
+            x, y, width, height, angle = _numbers(corners, "cx", "cy", "w", "h", "angle")
+            box.corners = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+            box.turn(math.degrees(angle))
+        elif len(corners) or not outline:
+            x0, y0, x1, y1 = _numbers(corners, "xmin", "ymin", "xmax", "ymax")
+            # Tools that count from 0 write a 0 at the photo's border.
+            box.corners = (x0 - 1 if x0 >= 1 else min(x0, 0), y0 - 1 if y0 >= 1 else min(y0, 0), x1, y1)
+            box.turn(_rotation(item, corners))
+        if outline:
+            box.set_mask(polygon(outline))
     except ValueError as error:
-        box.problem = f"{name}: <bndbox>: {error}"
+        box.corners, box.problem = None, f"{name}: <{corners.tag}>: {error}"
     return box
+
+
+def _numbers(element: Element, *keys: str) -> list[float]:
+    return [number(text_at(element, key), key) for key in keys]
+
+
+def _outline(item: Element) -> list[float]:
+    """Roboflow writes <x1>, <y1>, <x2> and so on; LabelMe's web tool a <pt> for each vertex."""
+    leaves = (leaf for shape in item.findall("polygon")[:1] for leaf in shape.iter())
+    return [number(leaf.text, leaf.tag) for leaf in leaves if leaf.tag.rstrip("0123456789") in ("x", "y")]
+
+
+def _rotation(item: Element, corners: Element) -> float:
+    """Return the degrees that CVAT gives among an object's attributes."""
+    for key in ("rotation", "angle"):
+        if number(text_at(item, key) or text_at(corners, key) or 0, key):
+            raise ValueError(f"the box is turned by <{key}>, whose unit and centre VOC does not define")
+    attributes = {
+        text_at(each, "name"): text_at(each, "value") for each in item.findall("attributes/attribute")
+    }
+    return number(attributes.get("rotation") or 0, "rotation")

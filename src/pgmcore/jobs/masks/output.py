@@ -76,9 +76,9 @@ class MasksOutput:
     def write(
         self, dataset: Dataset, finished: Callable[[], Finished], only: Callable[[Entry], bool] | None = None
     ) -> Counter[str]:
-        """Write the output and its report, and count the statuses. Files of an earlier run go.
+        """Write the output and its report, and count the statuses, "kept" masks and "turned" photos.
 
-        With `only`, the files of all other photos stay as they are.
+        Files of an earlier run go. With `only`, the files of all other photos stay as they are.
         """
         # The work may have taken hours, in which other files can have arrived.
         self.own.check(self._planned)
@@ -87,6 +87,7 @@ class MasksOutput:
             self.writer.write(dataset, (pair for pair in finished() if only(pair[0])))
         else:
             self.writer.write(dataset, finished())
+        self.writer.describe(dataset, finished())
         beside = {self.report, self._other_files, self.writer.sibling(REVIEW)}
         if only is None:
             kept = beside - {self.writer.sibling(REVIEW)} if self.own.overwrite else beside
@@ -111,13 +112,15 @@ class MasksOutput:
 
         def rows() -> Iterator[dict[str, object]]:
             for entry, result in finished:
+                statuses["turned"] += result.get("turned", False)
+                statuses["kept"] += sum(record.get("kept", False) for record in result["records"])
                 for box, row in report_rows(dataset, entry, result):
                     statuses[str(row["status"])] += 1
                     file = cells.get(self.writer.path_of(entry, box), {}) if box else {}
                     yield {**row, **file, "settings": settings}
 
         write_rows(self.report, COLUMNS, rows())
-        return statuses
+        return +statuses
 
 
 @contextmanager
@@ -130,8 +133,12 @@ def open_output(
 
 
 def fail_unwritable(dataset: Dataset, writer: Writer) -> None:
-    """Give a problem to each photo or box whose output can have no name, so that it fails alone."""
+    """Give a problem to each photo or box whose output can have no name, so that it fails alone.
+
+    Boxes that the format cannot express are skipped.
+    """
     for entry in dataset.entries:
         entry.problem = entry.problem or name_problem(writer.path_of(entry, None))
         for box in entry.boxes:
             box.problem = box.problem or name_problem(writer.path_of(entry, box))
+            box.skipped = box.skipped or writer.reason_to_skip(box)

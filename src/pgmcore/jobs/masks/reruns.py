@@ -7,11 +7,14 @@ from pathlib import Path
 
 from pgmcore.files.folder import ImageFolder, without_suffix
 from pgmcore.files.images import read_size
+from pgmcore.formats.classes import read_class_list
+from pgmcore.formats.coco_output import segmentation_of
 from pgmcore.formats.dataset import Annotation, Corners, Dataset, Entry, Id, PhotoResult, as_id
+from pgmcore.formats.own_folders import read_source
 from pgmcore.formats.reading import complete_ids, read_annotations
-from pgmcore.formats.report import Row, record_in
+from pgmcore.formats.report import KEPT, Row, record_in
 from pgmcore.formats.yolo import CLASS_LIST
-from pgmcore.jobs.masks.cutting import pixel_corners
+from pgmcore.formats.yolo_output import YoloDatasetWriter
 from pgmcore.jobs.masks.output import MasksOutput
 from pgmcore.jobs.runner import PHOTO_ERRORS
 
@@ -30,7 +33,7 @@ class Retry:
     to_cut: list[Entry]
 
 
-def check_rerun(dataset: Dataset, output: MasksOutput, folder: ImageFolder, orient: bool) -> Retry | None:
+def check_rerun(dataset: Dataset, output: MasksOutput) -> Retry | None:
     """Return the merged work if the run is a retry, and None if it repeats the output's own or is its first.
 
     Raises ValueError for any other run.
@@ -41,13 +44,13 @@ def check_rerun(dataset: Dataset, output: MasksOutput, folder: ImageFolder, orie
     for name, value in output.settings.items():
         if (earlier := output.earlier_settings.get(name, value)) != value:
             raise ValueError(f"{place} holds masks made with the {name} {earlier}, not {value}; {_ADVICE}")
-    boxes = list(_placed_boxes(dataset, folder, orient))
+    boxes = list(_placed_boxes(dataset))
     has_masks = any(row["status"] == "ok" for row in output.rows)
     is_repeat = _is_repeat(boxes, output.rows)
     if is_repeat and (has_masks or len(boxes) >= len(output.rows)):
         return None
     if retried := _retried_rows(dataset, boxes, output.rows):
-        return _merged(retried, output, folder)
+        return _merged(retried, output, dataset)
     if is_repeat:
         return None
     raise ValueError(
@@ -64,12 +67,13 @@ class _PlacedBox:
     corners: Corners | None
 
 
-def _placed_boxes(dataset: Dataset, folder: ImageFolder, orient: bool) -> Iterator[_PlacedBox]:
+def _placed_boxes(dataset: Dataset) -> Iterator[_PlacedBox]:
     for entry in dataset.entries:
         corners = [None if entry.normalised else box.corners for box in entry.boxes]
         if entry.normalised and entry.boxes and not entry.problem:
             try:
-                corners = pixel_corners(entry, read_size(folder.root / entry.name, orient=orient))
+                size = read_size(dataset.folder.root / entry.name, orient=dataset.orient)
+                corners = [entry.corners_of(box, size) for box in entry.boxes]
             except PHOTO_ERRORS:
                 corners = [None] * len(entry.boxes)
         for box, in_pixels in zip(entry.boxes, corners, strict=True):
@@ -93,7 +97,7 @@ def _is_repeat(boxes: list[_PlacedBox], rows: list[Row]) -> bool:
 def _retried_rows(dataset: Dataset, boxes: list[_PlacedBox], rows: list[Row]) -> dict[Id, _PlacedBox]:
     """Return the run's boxes by their ids in the output, or nothing if the run is no retry."""
     # Rows copied from a report are meant for it, even if an earlier retry has mended them since.
-    are_copied = all("mask_score" in (box.extra or {}) for box in dataset.boxes())
+    are_copied = all(box.was_reported for box in dataset.boxes())
     by_id = {as_id(row["id"]): row for row in rows if row["id"]}
     by_place = {_place_of(row): row for row in by_id.values()}
     by_place |= {_place_of(row): row for row in by_id.values() if row["status"] != "ok"}
@@ -120,20 +124,22 @@ def _is_same_row(each: _PlacedBox, row: Row) -> bool:
     return same_photo or (row["status"] != "ok" and corners == each.corners)
 
 
-def _merged(retried: dict[Id, _PlacedBox], output: MasksOutput, folder: ImageFolder) -> Retry:
-    dataset = _read_back(output, folder)
+def _merged(retried: dict[Id, _PlacedBox], output: MasksOutput, given: Dataset) -> Retry:
+    dataset = replace(_read_back(output, given.folder), orient=given.orient)
     rows = {as_id(row["id"]): row for row in output.rows or () if row["id"]}
     entries = {entry.name: entry for entry in dataset.entries}
     to_cut: dict[str, Entry] = {}
     for entry in list(dataset.entries):
         for box in list(entry.boxes):
             row = rows[as_id(box.id)]
-            box.skipped = row["status"] == "skipped"
+            box.skipped = row["message"] if row["status"] == "skipped" else None
             # A box that failed a check of its own file must not get past it now.
             box.problem = row["message"] if row["status"] == "failed" else None
             if (new := retried.get(as_id(box.id))) is None:
                 continue
             box.corners = new.corners
+            box.turned = new.box.turned
+            box.mask = new.box.mask or box.mask
             box.problem = new.box.problem
             box.skipped = new.box.skipped
             if new.entry.name not in entries:
@@ -148,29 +154,28 @@ def _merged(retried: dict[Id, _PlacedBox], output: MasksOutput, folder: ImageFol
     complete_ids(dataset)
     problems = {row["name"]: row["message"] for row in output.rows or () if not row["id"]}
     earlier = {entry.name: _earlier_result(entry, rows, problems) for entry in dataset.entries}
+    # A retried photo's boxes are all cut again, as they may compete. Masks from the input stay.
+    for box in (box for entry in to_cut.values() for box in entry.boxes):
+        row = rows[as_id(box.id)]
+        box.mask = None if row["status"] == "ok" and row["message"] != KEPT else box.mask
     return Retry(dataset, earlier, list(to_cut.values()))
 
 
 def _read_back(output: MasksOutput, folder: ImageFolder) -> Dataset:
     """Return the data set that the output was made from, in the report's order."""
     writer = output.writer
-    class_list = writer.sibling(CLASS_LIST)
-    names = class_list if class_list in output.own.checksums else None
-    listed = read_annotations(output.report, folder, names=names)
-    image_ids = {as_id(row["id"]): row.get("image_id") for row in output.rows or ()}
-    for entry in listed.entries:
-        if entry.boxes and (image_id := image_ids[as_id(entry.boxes[0].id)]):
-            entry.id = as_id(image_id)
     if not writer.is_one_file:
-        return replace(listed, sources=[])
+        return _read_folder_back(output, folder)
+    listed = read_annotations(output.report, folder)
+    has_image_ids = any(row.get("image_id") for row in output.rows or ())
     if not writer.output.exists():
         raise ValueError(f"{writer.output} is gone, so a retry cannot be merged into it; {_ADVICE}")
     output.own.check([writer.output])
-    stored = read_annotations(writer.output, folder, keep_masks=True)
+    stored = read_annotations(writer.output, folder)
     entries = {entry.name: entry for entry in stored.entries}
     boxes = {box.id: box for box in stored.boxes()}
     for entry in listed.entries:
-        if stored.is_result_list and entry.name not in entries and not any(image_ids.values()):
+        if stored.is_result_list and entry.name not in entries and not has_image_ids:
             entry.id = _inferred_image_id(entry, listed, stored, writer.output)
         entries.setdefault(entry.name, entry).boxes = [boxes.get(box.id, box) for box in entry.boxes]
     # A photo without boxes has no row, and stays behind the photo that it followed.
@@ -180,6 +185,21 @@ def _read_back(output: MasksOutput, folder: ImageFolder) -> Dataset:
         place = places.setdefault(name, place)
     in_order = sorted(entries.values(), key=lambda entry: places[entry.name])
     return replace(stored, entries=in_order, categories=listed.categories | stored.categories, sources=[])
+
+
+def _read_folder_back(output: MasksOutput, folder: ImageFolder) -> Dataset:
+    path = output.writer.output
+    dataset, _ = read_source(path, folder)
+    if not dataset.categories and path / CLASS_LIST in output.own.checksums:
+        dataset.categories = read_class_list(path / CLASS_LIST)
+    complete_ids(dataset)
+    if any(row["status"] == "ok" for row in output.rows or ()):
+        has_own_photos = isinstance(output.writer, YoloDatasetWriter)
+        stored = read_annotations(path, None if has_own_photos else folder)
+        masks = {box.id: box.mask for box in stored.boxes() if box.was_reported}
+        for box in dataset.boxes():
+            box.mask = masks.get(box.id)
+    return replace(dataset, sources=[])
 
 
 def _inferred_image_id(entry: Entry, listed: Dataset, stored: Dataset, path: Path) -> Id | None:
@@ -196,6 +216,7 @@ def _earlier_result(entry: Entry, rows: dict[Id, Row], problems: dict[str, str])
     records = [record_in(rows[as_id(box.id)]) for box in entry.boxes]
     for box, record in zip(entry.boxes, records, strict=True):
         if record["status"] == "ok":
-            record["shape"] = (box.extra or {}).get("segmentation")
+            record["shape"] = segmentation_of(box.mask)
+            record["bounds"] = record.get("bounds") or (box.mask.bounds() if box.mask else None)
     problem = None if entry.boxes else problems.get(entry.name)
     return {"size": entry.declared_size, "problem": problem, "records": records}

@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from pgmcore.files.folder import ImageFolder
 from pgmcore.formats.dataset import Dataset, Entry, PhotoResult
 from pgmcore.formats.writer import Finished, Writer
 from pgmcore.inputs.prompts import checked_threads
@@ -22,23 +21,26 @@ log = logging.getLogger(__name__)
 
 def make_masks(
     dataset: Dataset,
-    folder: ImageFolder,
     writer: Writer,
     *,
     model: str = "fast",
-    orient: bool = True,
+    exclusive: bool = False,
+    tolerance: float | None = None,
     overwrite: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
     review: Path | None = None,
     progress: bool = False,
 ) -> Counter[str]:
-    """Cut every box of `dataset` from the photos in `folder`, write the output, and count the statuses."""
+    """Cut every box of `dataset` that has no mask, write the output, and count the statuses."""
+    folder, orient = dataset.folder, dataset.orient
+    exclusive = exclusive or writer.is_exclusive
+    settings = {"model": model, "objects": "exclusive" if exclusive else "independent"}
     fail_unwritable(dataset, writer)
     _announce_problems(dataset.entries)
     sources = dataset.sources
-    with open_output(writer, {"model": model}, overwrite=overwrite) as output:
-        if retry := check_rerun(dataset, output, folder, orient):
+    with open_output(writer, settings, overwrite=overwrite) as output:
+        if retry := check_rerun(dataset, output):
             log.info("retrying rows of %s; its other masks stay", output.report)
             dataset = retry.dataset
             fail_unwritable(dataset, writer)
@@ -47,7 +49,9 @@ def make_masks(
         output.plan(replace(dataset, entries=entries), chain(sources, photos), review)
 
         processes, threads = share_cores(checked_threads(workers), len(entries))
-        job = MasksJob(folder.root, writer.encoder, model, orient, threads=1 if scheduler else threads)
+        job = MasksJob(
+            folder.root, writer.encoder, model, orient, exclusive, tolerance, 1 if scheduler else threads
+        )
         keys = {id(entry): job.key(entry) for entry in entries}
         to_do = {keys[id(entry)]: entry for entry in entries if not output.journal.is_done(keys[id(entry)])}
         done = sum(map(job.units, entries)) - sum(map(job.units, to_do.values()))
