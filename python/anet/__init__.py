@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from anet.extras import require_torch
-from anet.model.prediction import Prediction
+from anet.model.prediction import FoundObject, Prediction
 from anet.serving.engines import load_predictor
 from anet.training.recipes import RECIPES, Recipe, Stage
 from anet.training.samples import find_samples
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = [
     "RECIPES",
     "ANet",
+    "FoundObject",
     "Prediction",
     "Recipe",
     "Stage",

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pgmcore.files.atomic import StrPath
-
-WEIGHTS_FILE = "model.safetensors"
+from pgmcore.models.backbone import DINOV2, WEIGHTS_FILE, weights_file
 
 
 @dataclass(frozen=True)
@@ -17,12 +16,15 @@ class Backbone:
     pretrained: bool = True
     folder: StrPath | None = None
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether this is the DINOv2 that pgmcore's "best" model uses too."""
+        return f"timm/{self.name}" == DINOV2
+
     def weights_file(self) -> Path:
-        if self.folder is None:
-            return self._from_hub()
-        if not Path(self.folder, WEIGHTS_FILE).is_file():
-            raise FileNotFoundError(f"no {WEIGHTS_FILE} in {self.folder}. {self._how_to_fetch()}")
-        return Path(self.folder, WEIGHTS_FILE)
+        if self.folder is not None and not self.is_shared and Path(self.folder, WEIGHTS_FILE).is_file():
+            return Path(self.folder, WEIGHTS_FILE)
+        return weights_file(self._repository(), self.folder)
 
     def create(self, **options: Any) -> Any:
         """Build the network; `options` go to `timm.create_model`."""
@@ -50,31 +52,19 @@ class Backbone:
             )
         return self.create(features_only=True, out_indices=[available.reduction().index(s) for s in strides])
 
-    def _from_hub(self) -> Path:
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-        cached = try_to_load_from_cache(self._repository(), WEIGHTS_FILE)
-        try:
-            return Path(
-                cached if isinstance(cached, str) else hf_hub_download(self._repository(), WEIGHTS_FILE)
-            )
-        except Exception as error:  # The HTTP client's errors share no base class with the hub's.
-            raise OSError(
-                f"the backbone {self.name} is not cached and could not be downloaded "
-                f"({type(error).__name__}). {self._how_to_fetch()}"
-            ) from error
-
     def _repository(self) -> str:
-        if "." in self.name:
-            return f"timm/{self.name}"
+        """Return the hub repository that timm itself names for these weights."""
+        if self.is_shared:
+            return DINOV2
         import timm
 
-        # A name without a tag stands for timm's default weights.
-        weights = timm.get_pretrained_cfg(self.name)
-        return f"timm/{self.name}.{weights.tag}" if weights and weights.tag else f"timm/{self.name}"
-
-    def _how_to_fetch(self) -> str:
-        return (
-            f"Fetch https://huggingface.co/{self._repository()}/resolve/main/{WEIGHTS_FILE} into a folder, "
-            "and name that folder with --backbone-folder or backbone_folder="
-        )
+        try:
+            weights = timm.get_pretrained_cfg(self.name)
+        except RuntimeError as error:  # an unknown tag
+            raise ValueError(f"backbone {self.name}: {error}") from error
+        if not (weights and weights.hf_hub_id):
+            raise ValueError(
+                f"timm knows no weights of {self.name} on the Hugging Face hub; put its {WEIGHTS_FILE} in a "
+                "folder, and name that with --backbone-folder or backbone_folder="
+            )
+        return str(weights.hf_hub_id)

@@ -1,19 +1,23 @@
 import json
 import os
 import pickle
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from anet_scenes import put, scene, table
 from PIL import Image
+from write_release_survey import WORDS, write_photos
 
 import anet
 from anet.cli import COMMANDS, main
 from anet.model.network import Output
 from anet.serving.runtime import OnnxModel
+from pgmcore.jobs.photos.history import read_history
 
 
 def imports_torch(*commands):
@@ -68,6 +72,69 @@ class TestPredict:
         assert predict(second, tmp_path / "out") == 1
         assert "different source" in capsys.readouterr().err
         assert predict(second, tmp_path / "out", "--restart") == 0
+
+    def test_a_restart_leaves_none_of_the_earlier_files(self, predict, tmp_path):
+        put(tmp_path / "a/deep/1.png", scene(0)[0])
+        put(tmp_path / "b/2.png", scene(1)[0])
+        predict(tmp_path / "a", tmp_path / "out", "--overlays")
+        mine = put(tmp_path / "out/maps/mine.png", scene(2)[0])
+        assert predict(tmp_path / "b", tmp_path / "out", "--restart") == 0
+        assert sorted((tmp_path / "out").glob("*/*")) == [tmp_path / "out/maps/2.png", mine]
+
+    def test_resumes_by_the_engine_that_ran(self, predict, tmp_path, capsys, monkeypatch):
+        photo = put(tmp_path / "x.png", scene(0)[0])
+        monkeypatch.setattr("anet.serving.engines.chooses_cpu", lambda device: False)
+        assert predict(photo, tmp_path / "out", "--engine", "auto") == predict(photo, tmp_path / "out") == 0
+        assert read_history(tmp_path / "out").settings["engine"] == "torch"
+
+    def test_a_new_threshold_redoes_no_photo(self, predict, predicted, tmp_path):
+        put(tmp_path / "in/x.png", scene(61)[0])
+        overlay = tmp_path / "out/overlays/x.jpg"
+        predict(tmp_path / "in", tmp_path / "out", "--overlays")
+        first, tinted = table(tmp_path / "out"), overlay.read_bytes()
+        predicted.clear()
+        assert predict(tmp_path / "in", tmp_path / "out", "--threshold", "1") == 0
+        (row,) = table(tmp_path / "out")
+        assert (first[0]["status"], row["status"], float(row["area"])) == ("present", "empty", 0)
+        assert overlay.read_bytes() != tinted
+        predict(tmp_path / "in", tmp_path / "out")
+        assert (table(tmp_path / "out"), overlay.read_bytes(), predicted) == (first, tinted, [])
+
+    def test_writes_boxes_as_megadetector_does(self, predict, tmp_path):
+        pixels, mask = scene(61, shape=(50, 70))
+        put(tmp_path / "in/a/found.png", pixels)
+        put(tmp_path / "in/empty.png", scene(60, with_object=False)[0])
+        (tmp_path / "in/torn.png").write_bytes(b"")
+        predict(tmp_path / "in", tmp_path / "out")
+        content = json.loads((tmp_path / "out/detections.json").read_text())
+        found, empty, torn = content["images"]
+        assert empty == {"file": "empty.png", "detections": []}
+        assert torn["detections"] is None and "torn.png" in torn["failure"]
+        (detection,) = found["detections"]
+        rows, columns = np.nonzero(mask)
+        assert detection["bbox"] == pytest.approx([columns.min() / 70, rows.min() / 50, 0.5, 0.5], abs=0.1)
+        assert (found["file"], content["detection_categories"][detection["category"]]) == (
+            "a/found.png",
+            "animal",
+        )
+
+    def test_finishes_a_run_that_0_2_left(self, tmp_path, monkeypatch):
+        monkeypatch.chdir(tmp_path)
+        shutil.unpack_archive(Path(__file__).with_name("release_0_2.zip"), "made")
+        write_photos(tmp_path / "in")
+        journal = Path("made/out/journal.jsonl")
+        header, *records = journal.read_text().splitlines()
+        journal.write_text(
+            "\n".join([json.dumps(json.loads(header) | {"source": str(tmp_path / "in")}), *records])
+        )
+        assert len(records) == 2 and Path("made/out/maps/2.png").exists()
+        # The row of a photo that has gone since is kept.
+        Path("in/0.png").unlink()
+        kept = [row for row in table(Path("made/out")) if row["image"] == "0.png"]
+        assert main([*WORDS, "-o", "made/out"]) == main([*WORDS, "-o", "fresh"]) == 0
+        rows = sorted(table(Path("made/out")), key=lambda row: row["image"])
+        assert rows[0]["presence"] == kept[0]["presence"] and Path("made/out", rows[0]["map"]).exists()
+        assert rows[1:] == sorted(table(Path("fresh")), key=lambda row: row["image"])
 
     def test_namesakes_get_their_own_maps(self, predict, tmp_path):
         for n, name in enumerate(["x.jpg", "x.png", "x.jpg.bmp"]):
@@ -168,12 +235,11 @@ class TestOnnx:
     def test_the_cpu_default_is_int8_and_is_converted_once(
         self, trained, backbone_folder, tmp_path, monkeypatch, caplog
     ):
-        monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+        monkeypatch.setenv("PGMCORE_CACHE", str(tmp_path))
         fast, _ = (
             anet.load_predictor(trained, backbone_folder=backbone_folder, device="cpu") for _ in range(2)
         )
-        (converted,) = tmp_path.rglob("*.onnx")
-        assert b"MatMulInteger" in converted.read_bytes() and caplog.text.count("converting") == 1
+        assert b"MatMulInteger" in fast.graph.graph and caplog.text.count("converting") == 1
         pixels = scene(70)[0]
         exact = anet.load(trained, backbone_folder=backbone_folder).predict(pixels)
         assert np.abs(fast.predict(pixels).map - exact.map).mean() < 0.01

@@ -17,7 +17,7 @@ def test_pairs_by_relative_name_and_lists_orphans(tmp_path, caplog):
         put(tmp_path / "masks" / name, MASK)
     samples = anet.find_samples(tmp_path / "images", tmp_path / "masks")
     assert [(s.image.parent.name, s.mask.parent.name) for s in samples] == [("a", "a"), ("b", "b")]
-    assert "lonely.jpg" in caplog.text and "0-first.png" in caplog.text and "thumbnails" not in caplog.text
+    assert "lonely.jpg" in caplog.text and "0-first.png" in caplog.text and ".thumbnails" in caplog.text
 
 
 def test_masks_inside_the_photo_folder_are_not_photos(tmp_path, caplog):
@@ -48,12 +48,20 @@ def test_a_rescaled_mask_is_resized_but_a_turned_one_refused(tmp_path, caplog):
 
 
 def test_split_is_stable_and_keeps_cameras_whole(tmp_path):
-    samples = [Sample(f"camera{n % 20}/{n}", tmp_path) for n in range(400)]
+    samples = [Sample(f"camera{n % 20}/{n}", tmp_path, tmp_path) for n in range(400)]
     assert set(split(samples[:100], 0.3)[1]) < set(split(samples, 0.3)[1])
     training, validation = (
         {s.name.split("/")[0] for s in side} for side in split(samples, 0.3, by_folder=True)
     )
     assert training and validation and not training & validation
+
+
+@pytest.mark.parametrize("share", [0.1, 0.99])
+def test_a_split_of_few_cameras_has_objects_on_both_sides(tmp_path, share):
+    samples = [Sample(f"cam{n % 5 + 1}/{n}", tmp_path, tmp_path) for n in range(20)]
+    assert sorted(map(len, split(samples, share, by_folder=True))) == [4, 16]
+    with pytest.raises(ValueError, match="at least two subfolders"):
+        split(samples[::5], share, by_folder=True)
 
 
 def test_a_view_moves_photo_and_mask_alike():

@@ -1,5 +1,6 @@
 """Ctrl-C and a full disk lose nothing, and the same command finishes the work."""
 
+import os
 import resource
 import signal
 from contextlib import contextmanager, suppress
@@ -9,7 +10,7 @@ import torch
 from anet_scenes import put, scene, table
 
 from anet.cli import main
-from anet.model.checkpoint import read_tensors
+from anet.model.storage import read_tensors
 from anet.serving import survey
 from anet.training import loop as training
 
@@ -64,14 +65,14 @@ def contents(folder):
 
 @pytest.mark.parametrize(
     ("action", "cause"),
-    [(press_ctrl_c, "interrupted"), (fill_disk(20), "disk space"), (fill_disk(520), "disk space")],
+    [(press_ctrl_c, "interrupted"), (fill_disk(20), "disk space"), (fill_disk(2000), "disk space")],
     ids=["ctrl-c", "no room for a map", "no room for the journal"],
 )
 def test_predict(predict, predicted, tmp_path, capsys, action, cause):
     for n in range(6):
         put(tmp_path / f"in/{n}.png", scene(n, shape=(8, 8))[0])
     predict(tmp_path / "in", tmp_path / "whole")
-    with at_call(survey, "write_mask", 3, action), suppress(KeyboardInterrupt):
+    with at_call(survey, "encode_mask", 3, action), suppress(KeyboardInterrupt):
         assert predict(tmp_path / "in", tmp_path / "cut") == 1
     assert_says(capsys, cause)
     predicted.clear()
@@ -83,7 +84,8 @@ def test_predict(predict, predicted, tmp_path, capsys, action, cause):
 def test_redoing_a_photo_keeps_its_map_until_the_new_one_is_there(predict, tmp_path):
     photo = put(tmp_path / "x.png", scene(0)[0])
     predict(photo, tmp_path / "out")
-    with at_call(survey, "write_mask", 1, press_ctrl_c), pytest.raises(KeyboardInterrupt):
+    os.utime(photo, (1, 1))
+    with at_call(survey, "encode_mask", 1, press_ctrl_c), pytest.raises(KeyboardInterrupt):
         predict(photo, tmp_path / "out", "--overlays")
     assert (tmp_path / "out" / table(tmp_path / "out")[0]["map"]).exists()
 

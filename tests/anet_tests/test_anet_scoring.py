@@ -1,3 +1,7 @@
+import json
+import os
+import subprocess
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -30,9 +34,26 @@ def square_truth():
     return truth
 
 
-@pytest.mark.filterwarnings("ignore")
+# It caps NumPy's version, and so runs in an environment of its own.
+PYSODMETRICS = """
+import json, sys
+import numpy as np, py_sod_metrics as peer
+
+answers = []
+for levels, truth in json.load(sys.stdin):
+    results = {}
+    for measure in (peer.Smeasure(), peer.WeightedFmeasure(), peer.Emeasure(), peer.MAE()):
+        measure.step(np.array(levels) / 255, np.array(truth), normalize=False)
+        results |= measure.get_results()
+    answers.append([results["sm"], results["wfm"], results["em"]["curve"].mean(), results["mae"]])
+print(json.dumps(answers))
+"""
+
+
 def test_structure_measures_equal_pysodmetrics():
-    peer = pytest.importorskip("py_sod_metrics")
+    python = os.environ.get("PYSODMETRICS_PYTHON")
+    if not python:
+        pytest.skip("needs PYSODMETRICS_PYTHON: the interpreter of an environment that has PySODMetrics")
     truth = square_truth()
     special = [
         (truth * np.uint8(255), truth),
@@ -43,16 +64,13 @@ def test_structure_measures_equal_pysodmetrics():
     for seed in range(4):
         levels, truth = (np.pad(plane, ((5, 9), (300, 250))) for plane in noisy_pair(seed))
         special += [(levels, truth), (levels | np.uint8(np.arange(truth.shape[1]) % 7), truth)]
-    for levels, truth in [*map(noisy_pair, range(20)), *special]:
-        results = {}
-        for measure in (peer.Smeasure(), peer.WeightedFmeasure(), peer.Emeasure(), peer.MAE()):
-            measure.step(levels / 255, truth, normalize=False)
-            results |= measure.get_results()
+    pairs = [*map(noisy_pair, range(20)), *special]
+    request = json.dumps([[levels.tolist(), truth.tolist()] for levels, truth in pairs])
+    answer = subprocess.check_output([python, "-I", "-c", PYSODMETRICS], input=request, text=True)
+    for pair, expected in zip(pairs, json.loads(answer), strict=True):
+        found = scores(pair)["fair_objects"]
         # Both sides are float64, and differ only in the order of their sums.
-        found = scores((levels, truth))["fair_objects"]
-        assert [found[name] for name in (*STRUCTURE, "mae")] == pytest.approx(
-            [results["sm"], results["wfm"], results["em"]["curve"].mean(), results["mae"]], abs=1e-9
-        )
+        assert [found[name] for name in (*STRUCTURE, "mae")] == pytest.approx(expected, abs=1e-9)
 
 
 @given(st.lists(st.tuples(st.integers(0, 999), st.booleans()), min_size=1, max_size=4))

@@ -3,15 +3,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import timm
 import torch
 from anet_scenes import QUICK, TinyStream, scene, tiny_model, tiny_vit, write_scenes
 from hypothesis import given
 from hypothesis import strategies as st
 
 import anet
+from anet.backbones import Backbone
 from anet.cli import main
-from anet.model.checkpoint import read_tensors, write_tensors
-from anet.model.storage import CHECKPOINT_FILE
+from anet.model.checkpoint import write_tensors
+from anet.model.storage import CHECKPOINT_FILE, checkpoint_file, read_tensors
 from anet.scoring.scorer import score_model
 from anet.training import loop as training
 
@@ -92,15 +94,23 @@ def test_the_paper_recipe_is_section_5_3():
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, unique=True), st.floats(0.01, 1))
-def test_the_threshold_is_the_highest_that_reaches_the_recall(presences, recall):
+def test_the_threshold_reaches_the_recall_on_the_held_out_objects(presences, recall):
     threshold = training.threshold_for_recall(presences, recall)
     assert np.mean(np.array(presences) >= threshold) >= recall - 1e-8
-    assert np.mean(np.array(presences) > threshold) < recall
+
+
+@pytest.mark.parametrize(("recall", "count"), [(0.95, 19), (0.95, 30), (0.8, 4), (0.5, 100)])
+def test_the_threshold_gives_its_recall_on_new_objects(recall, count):
+    assert training.objects_needed(recall) <= count
+    draws = np.random.default_rng(0).random((4000, count))
+    # A new uniform presence reaches a threshold t with a chance of 1 - t.
+    reached = 1 - np.mean([training.threshold_for_recall(draw, recall) for draw in draws])
+    assert recall - 0.01 < reached < recall + 1 / (count + 1)
 
 
 def test_the_checkpoint_carries_the_threshold_for_a_recall(scenes, tmp_path):
     samples = scenes[1]
-    train(tiny_model(), samples[4:], tmp_path, validation=samples[:4], recall=0.75)
+    train(tiny_model(), samples[4:], tmp_path, validation=samples[:4], recall=0.6)
     assert (
         score_model(anet.load(tmp_path, stream=TinyStream()), samples[:4])["fair_objects"]["missed"] == 0.25
     )
@@ -110,8 +120,8 @@ def test_bad_data_is_refused_before_any_training(tmp_path):
     samples = write_scenes(tmp_path, count=2)
     with pytest.raises(ValueError, match="needs empty scenes"):
         train(tiny_model(), samples[:2], tmp_path / "out")
-    with pytest.raises(ValueError, match="needs validation photos"):
-        train(tiny_model(), samples, tmp_path / "out", recall=0.9)
+    with pytest.raises(ValueError, match="needs 19 validation photos with an object, but 1 are"):
+        train(tiny_model(), samples[1:], tmp_path / "out", validation=samples[:1], recall=0.95)
     samples[0].mask.write_bytes(b"")
     samples[3].image.write_bytes(b"")
     with pytest.raises(ValueError, match=r"2 of the samples.*masks.*empty"):
@@ -129,7 +139,7 @@ def test_train_command(scenes, trained, backbone_folder, tmp_path, capsys, start
     root = scenes[0]
     words = ["train", "--images", root / "images", "--masks", root / "masks", "--negatives", root / "empty"]
     words += ["-o", tmp_path, "--recipe", "paper-joint", "--epochs", 0.5, 0.5, 0.5, "--validation", 0.4]
-    words += ["--recall", 1, "--backbone-folder", backbone_folder]
+    words += ["--recall", 0.5, "--backbone-folder", backbone_folder]
     words += ["--init", trained] if start == "init" else ["--stream", "anet_scenes:TinyStream"]
     assert main(list(map(str, words))) == 0
     printed = capsys.readouterr()
@@ -172,6 +182,30 @@ class TestCheckpoints:
         torch.save({}, tmp_path / CHECKPOINT_FILE)
         with pytest.raises(ValueError, match="not a safetensors file"):
             anet.load(tmp_path)
+
+    def test_with_a_damaged_byte_are_refused(self, trained, backbone_folder, tmp_path):
+        content = bytearray((trained / CHECKPOINT_FILE).read_bytes())
+        content[-400] ^= 1
+        (tmp_path / CHECKPOINT_FILE).write_bytes(content)
+        with pytest.raises(ValueError, match="is damaged"):
+            anet.load(tmp_path, backbone_folder=backbone_folder)
+
+    @pytest.mark.parametrize("engine", ["torch", "int8"])
+    @pytest.mark.parametrize("damage", [b"\xff" * 8, np.random.default_rng(0).bytes(64)])
+    def test_without_a_checksum_are_refused_for_wild_values(self, tmp_path, engine, damage):
+        content = bytearray(checkpoint_file(None).read_bytes())
+        content[-4000 : -4000 + len(damage)] = damage
+        (tmp_path / CHECKPOINT_FILE).write_bytes(content)
+        with pytest.raises(ValueError, match="is damaged"):
+            anet.load_predictor(tmp_path, engine=engine)
+
+    def test_name_the_repository_that_timm_names(self):
+        for name in timm.list_pretrained():
+            if repository := timm.get_pretrained_cfg(name).hf_hub_id:
+                assert Backbone(name)._repository() == repository
+            else:
+                with pytest.raises(ValueError, match="--backbone-folder"):
+                    Backbone(name).weights_file()
 
     def test_say_what_to_fetch_when_offline(self, trained, tmp_path, monkeypatch):
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)

@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--batch-size", type=int, metavar="N")
     add("--validation", type=float, default=0.1, metavar="SHARE", help="held out and scored (default: 0.1)")
     add("--split-by-folder", action="store_true", help="hold out whole first-level folders, such as cameras")
-    add("--recall", type=float, help="set the presence threshold to find this share of the held-out objects")
+    add("--recall", type=float, help="set the presence threshold to find this share of new objects")
     add("--cache", type=Path, metavar="DIR", help="for a frozen backbone's features (default: OUT/cache)")
     add("--seed", type=int, default=0)
     options.add_running(parser)
@@ -70,6 +70,8 @@ def run(args: argparse.Namespace) -> int:
         with model.cached_features(cache):
             scores = score_model(model, tqdm(validation, "validation", disable=args.quiet))
         print(f"On the {len(validation)} held-out photos:\n{report(scores)}")
+        if args.recall is not None:
+            print("These photos set the threshold, so they show fewer misses than new ones will.")
     return 0
 
 

@@ -9,7 +9,14 @@ from torch.overrides import TorchFunctionMode
 
 from anet.model.config import CUSTOM
 from anet.model.network import ANet
-from anet.model.storage import CHECKPOINT_FILE, checkpoint_file, open_tensors, read_config
+from anet.model.storage import (
+    CHECKPOINT_FILE,
+    DIGEST,
+    checkpoint_file,
+    content_digest,
+    read_config,
+    read_tensors,
+)
 from anet.model.streams.base import Stream
 from pgmcore.files.atomic import StrPath, atomic_write
 
@@ -39,6 +46,7 @@ def load(
             f"this model's stream is {config.stream!r}; "
             "stream= (--stream MODULE:FUNCTION) is needed for a custom one, and only then"
         )
+    weights = read_tensors(checkpoint_file(folder))[0]
     with _NoRandomWeights():
         model = ANet(
             stream or config.stream,
@@ -48,7 +56,7 @@ def load(
             backbone_folder=backbone_folder,
             classifier_width=config.classifier_width,
         )
-    model.load_own_weights(read_tensors(checkpoint_file(folder))[0])
+    model.load_own_weights(weights)
     model.config = config
     return model.eval()
 
@@ -67,11 +75,6 @@ class _NoRandomWeights(TorchFunctionMode):
 def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, str]) -> None:
     # Copies, since safetensors refuses tensors that share memory, as tied weights do.
     copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-    data = serialise(copies, header)
+    data = serialise(copies, header | {DIGEST: content_digest(serialise(copies), header)})
     with atomic_write(path) as file:
         file.write(data)
-
-
-def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
-    with open_tensors(path, "pt") as file:
-        return {name: file.get_tensor(name) for name in list(file.keys())}, file.metadata() or {}

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from anet.extras import has_torch, require_torch
 from pgmcore import _core
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 def choose_device(name: str | None) -> torch.device:
     """The named device if it works; by default a CUDA GPU if there is one, else the CPU."""
+    require_torch()
     import torch
 
     try:
@@ -28,7 +30,7 @@ def choose_device(name: str | None) -> torch.device:
 
 def chooses_cpu(name: str | None) -> bool:
     """Whether `choose_device` would give the CPU."""
-    if name == "cpu" or not (name or _has_gpu_driver()):
+    if name == "cpu" or not (name or (_has_gpu_driver() and has_torch())):
         return True
     return choose_device(name).type == "cpu"
 
@@ -44,7 +46,7 @@ def cpu_threads() -> int:
 def _has_gpu_driver() -> bool:
     """NVIDIA's, or AMD's, whose GPUs PyTorch also calls "cuda"."""
     try:
-        ctypes.CDLL("libcuda.so.1")
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return Path("/dev/kfd").exists()
     return True

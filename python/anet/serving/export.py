@@ -4,7 +4,7 @@ import copy
 import logging
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -29,23 +29,23 @@ def export(model: ANet, path: StrPath, *, int8: bool = False) -> float:
     With `int8`, the default stream's backbone multiplies in 8 bits. A file that fails the check is
     not written.
     """
+    data, difference = checked_graph(model, int8=int8)
+    with atomic_write(path) as file:
+        file.write(data)
+    return difference
+
+
+def checked_graph(model: ANet, *, int8: bool) -> tuple[bytes, float]:
+    """Return the content of the file that `export` writes, and its difference from PyTorch."""
     if int8 and not isinstance(model.stream, Dinov2):
         raise ValueError(f"int8 is for the dinov2 stream, but this model's is {model.config.stream}")
     model = copy.deepcopy(model).cpu().eval()
     noise = torch.rand(2, 3, 24, 24, generator=torch.Generator().manual_seed(0))
     images = F.interpolate(noise, model.config.size, mode="bilinear")
-    with _quiet():
-        program = torch.onnx.export(
-            model,
-            (images,),
-            input_names=[INPUT],
-            output_names=Output._fields,
-            dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
-            dynamo=True,
-            verbose=False,
-        )
-        assert program is not None  # Only the older exporter returns nothing.
-        graph = _quantised(program.model_proto) if int8 else program.model_proto
+    graph = traced(model, {INPUT: images}, Output._fields)
+    if int8:
+        with _quiet():
+            graph = _quantised(graph)
     for node in graph.graph.node:
         del node.metadata_props[:]  # Stack traces, with this machine's paths.
     onnx.helper.set_model_props(graph, {"anet": model.config.to_json()})
@@ -64,9 +64,27 @@ def export(model: ANet, path: StrPath, *, int8: bool = False) -> float:
     )
     if not difference <= TOLERANCE[int8]:
         raise ValueError(f"ONNX Runtime differs from PyTorch by {difference:.2g}, over {TOLERANCE[int8]}")
-    with atomic_write(path) as file:
-        file.write(data)
-    return difference
+    return data, difference
+
+
+def traced(
+    module: torch.nn.Module, inputs: dict[str, torch.Tensor], outputs: Sequence[str], *, optimise: bool = True
+) -> onnx.ModelProto:
+    """Return the module's graph, for any batch size."""
+    with _quiet():
+        program = torch.onnx.export(
+            module,
+            tuple(inputs.values()),
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_shapes=tuple({0: torch.export.Dim.DYNAMIC} for _ in inputs),
+            dynamo=True,
+            optimize=optimise,
+            verbose=False,
+        )
+    assert program is not None  # Only the older exporter returns nothing.
+    graph: onnx.ModelProto = program.model_proto
+    return graph
 
 
 def _quantised(graph: onnx.ModelProto) -> onnx.ModelProto:

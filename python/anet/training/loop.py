@@ -53,7 +53,8 @@ def train(
     recipe
         By default "frozen" for the "dinov2" stream, and "finetune" for the others.
     validation, recall
-        Set the presence threshold to the highest that finds this share of the validation objects.
+        Set the presence threshold so that it can be expected to find this share of new objects that
+        are like the validation objects. That takes recall / (1 - recall) of them: 19 for 0.95.
     cache
         Where a frozen backbone's features are kept; by default `folder`/cache. Runs may share one.
     """
@@ -74,8 +75,11 @@ def train(
     if False not in kinds and any(stage.classifier_rate and stage.epochs for stage in recipe.stages):
         raise ValueError("the classification stream needs empty scenes to learn from; add negatives")
     held_out = [(sample, WHOLE) for sample in validation if batches.has_object[sample]]
-    if recall is not None and not held_out:
-        raise ValueError("a target recall needs validation photos with an object; hold out more")
+    if recall is not None and len(held_out) < objects_needed(recall):
+        raise ValueError(
+            f"a recall of {recall:g} needs {objects_needed(recall)} validation photos with an object, "
+            f"but {len(held_out)} are held out; hold out more, or ask for less"
+        )
 
     trainer = _Trainer(model, recipe, batches, state, seed, progress)
     with model.cached_features(folder / "cache" if cache is None else Path(cache)), torch.random.fork_rng():
@@ -89,9 +93,20 @@ def train(
     state.path.unlink(missing_ok=True)
 
 
+def objects_needed(recall: float) -> int:
+    """Return how many held-out objects can vouch for a recall. No number can for 1, which counts as 0.99."""
+    recall = min(recall, 0.99)
+    return math.ceil(recall / (1 - recall) - 1e-9)
+
+
 def threshold_for_recall(presences: Sequence[float], recall: float) -> float:
-    """The highest threshold that at least `recall` of these objects' presences reach."""
-    return sorted(presences, reverse=True)[max(math.ceil(recall * len(presences) - 1e-9), 1) - 1]
+    """Return the highest threshold that a new object like these reaches with a chance of `recall`.
+
+    A new object is equally likely to take any of n + 1 ranks, so it reaches the k-th highest of n with a
+    chance of k / (n + 1).
+    """
+    rank = math.ceil(recall * (len(presences) + 1) - 1e-9)
+    return sorted(presences, reverse=True)[min(max(rank, 1), len(presences)) - 1]
 
 
 class _Trainer:

@@ -7,8 +7,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from anet.model.checkpoint import read_tensors, write_tensors
+from anet.model.checkpoint import write_tensors
 from anet.model.network import ANet
+from anet.model.storage import read_tensors
 
 STATE_FILE = "resume.safetensors"
 VERSION = 1

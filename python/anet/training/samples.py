@@ -13,6 +13,8 @@ from PIL import Image
 
 from pgmcore.files.atomic import StrPath
 from pgmcore.files.images import IMAGE_SUFFIXES, read_mask
+from pgmcore.files.walk import walk
+from pgmcore.jobs.photos.sources import results_in
 
 log = logging.getLogger("anet")
 ASPECT_TOLERANCE = 0.03
@@ -48,35 +50,15 @@ def check_same_aspect(path: Path, shape: tuple[int, ...], wanted: tuple[int, ...
     log.warning("%s: resized", sizes)
 
 
-def list_pictures(folder: Path, skip: Iterable[Path] = ()) -> list[str]:
-    """Return the sorted relative paths of the pictures in a tree, less hidden ones and those in `skip`."""
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    seen, names = {path.resolve() for path in skip}, []
-    for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
-        here = Path(parent)
-        if here != folder and here.resolve() in seen:
-            folders.clear()
-            continue
-        seen.add(here.resolve())
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        prefix = here.relative_to(folder)
-        names += [
-            (prefix / name).as_posix()
-            for name in files
-            if not name.startswith(".") and Path(name).suffix.lower() in IMAGE_SUFFIXES
-        ]
-    if not names:
-        raise ValueError(f"there are no pictures in {folder}")
-    return sorted(names)
-
-
 def pictures_by_name(folder: Path, skip: Iterable[Path] = ()) -> dict[str, Path]:
     """Key a tree's pictures by relative path, without suffix and in lower case."""
     found: dict[str, Path] = {}
-    for relative in list_pictures(folder, skip):
+    listing = walk(folder, IMAGE_SUFFIXES, skip=skip, results_in=results_in)
+    for cause in listing.unreadable.values():
+        raise OSError(f"in {folder}, {cause}")
+    if not listing.names:
+        raise ValueError(f"there are no pictures in {folder}")
+    for relative in sorted(listing.names):
         name = str(PurePosixPath(relative).with_suffix("")).lower()
         if name in found:
             raise ValueError(f"{found[name]} and {folder / relative} would pair by the same name; rename one")
@@ -120,13 +102,26 @@ def split(
 ) -> tuple[list[Sample], list[Sample]]:
     """Return training and validation samples. A name keeps its side when others are added.
 
-    With `by_folder`, each first-level folder, such as one camera's, stays whole.
+    With `by_folder`, each first-level folder, such as one camera's, stays whole, and each side gets at
+    least one folder with objects.
     """
     if not 0 <= share < 1:
         raise ValueError(f"the validation share must be at least 0 and under 1, got {share}")
 
-    def held_out(sample: Sample) -> bool:
-        group = sample.name.split("/")[0] if by_folder else sample.name
-        return int.from_bytes(hashlib.sha256(os.fsencode(group)).digest()[:4]) < share * 2**32
+    def group_of(sample: Sample) -> str:
+        return sample.name.split("/")[0] if by_folder else sample.name
 
-    return [s for s in samples if not held_out(s)], [s for s in samples if held_out(s)]
+    held_out = {group for group in map(group_of, samples) if _draw(group) < share}
+    if by_folder and share > 0:
+        # With few folders, the draw can put all objects on one side.
+        with_objects = sorted({group_of(sample) for sample in samples if sample.mask}, key=_draw)
+        if len(with_objects) < 2 or not any("/" in sample.name for sample in samples if sample.mask):
+            raise ValueError("a split by folder needs the photos with objects in at least two subfolders")
+        held_out = (held_out | {with_objects[0]}) - {with_objects[-1]}
+    training = [sample for sample in samples if group_of(sample) not in held_out]
+    return training, [sample for sample in samples if group_of(sample) in held_out]
+
+
+def _draw(name: str) -> float:
+    """Return a number in 0..1 that looks random, but depends on the name alone."""
+    return int.from_bytes(hashlib.sha256(os.fsencode(name)).digest()[:4]) / 2**32

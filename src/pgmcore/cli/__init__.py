@@ -7,9 +7,11 @@ import logging
 import sys
 from collections.abc import Mapping, Sequence
 
+from pgmcore import __version__
+
 # Command name -> (module, one line of help).
 COMMANDS = {
-    "cut": ("cut", "cut an object out of one photo"),
+    "cut": ("cut", "cut the object out of a photo, or of each in a folder"),
     "masks": ("masks", "turn the boxes of an annotation file into masks"),
     "annotate": ("annotate", "cut objects out by hand, in a local page"),
     "eval": ("evaluate", "measure error and IoU over a labelled folder"),
@@ -25,6 +27,7 @@ def dispatch(
     """
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog=prog)
+    parser.add_argument("--version", action="version", version=f"{prog} {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     try:
         for name, (module_name, summary) in commands.items():

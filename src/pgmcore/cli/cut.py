@@ -1,116 +1,96 @@
-"""`pgmcore cut`: one photo to a cut-out, a mask or an overlay."""
+"""`pgmcore cut`: photos to cut-outs, masks or overlays."""
 
 import argparse
 import sys
+import time
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
-
-from pgmcore import Config, _core, infer
 from pgmcore.cli import options
 from pgmcore.files.atomic import check_outputs
-from pgmcore.files.images import read_image, read_mask
-from pgmcore.files.pictures import picture_format, write_mask, write_overlay, write_picture
-from pgmcore.inputs.prompts import checked_stroke
+from pgmcore.files.cutouts import Framing
+from pgmcore.files.images import read_image
+from pgmcore.files.pictures import picture_format, write_content, write_mask, write_overlay
+from pgmcore.inputs.prompts import checked_threads
+from pgmcore.jobs.cut.cutter import Cutter
+
+SUFFIXES = ("png", "webp", "tif", "tiff", "jpg", "jpeg")
+# What --mask and --overlay hold when they are given without a file.
+_IN_OUTPUT = Path()
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("photo", type=Path)
-    prompt = parser.add_argument_group(
-        "prompts", "In displayed pixels. With none, the main object is cut out."
+    parser.epilog = (
+        "Into a folder, the same command does only the new, changed and failed photos. "
+        f"The exit status is {options.SOME_FAILED} if some of them failed."
     )
-    prompt.add_argument(
+    parser.add_argument("photos", type=Path, nargs="+", metavar="PHOTO", help="photos, or folders of them")
+    add = parser.add_argument_group(
+        "prompts", "In displayed pixels, and the same for every photo. With none, the main object is cut out."
+    ).add_argument
+    add(
         "--box",
         metavar="X0,Y0,X1,Y1",
         help="x1 and y1 are exclusive; write --box=-5,... for a negative corner",
     )
     for name in ("foreground", "background"):
-        prompt.add_argument(
+        add(
             f"--{name}",
             action="append",
             default=[],
             metavar="POINTS|FILE",
             help=f"a click X,Y, a stroke X,Y,X,Y,..., or a mask of strokes on the {name}; repeatable",
         )
-    prompt.add_argument("--radius", type=float, default=3, help="of clicks and strokes (default: 3)")
-    prompt.add_argument(
-        "--prior", type=Path, metavar="FILE", help="a grey picture of probabilities, any size"
-    )
-    outputs = parser.add_argument_group("outputs", "At least one.")
-    outputs.add_argument("-o", "--output", type=Path, metavar="OUT.png", help="the RGBA cut-out")
-    outputs.add_argument("--mask", type=Path, metavar="FILE", help="white on the object")
-    outputs.add_argument("--overlay", type=Path, metavar="FILE", help="the photo with the object tinted")
+    add("--radius", type=float, default=3, help="of clicks and strokes (default: 3)")
+    add("--prior", metavar="FILE", help="a grey picture of probabilities, any size")
+
+    add = parser.add_argument_group("outputs", "At least one. Several photos need a folder.").add_argument
+    add("-o", "--output", type=Path, metavar="OUT", help="the cut-out, or a folder for the cut-outs")
+    for name, content in (("mask", "white on the object"), ("overlay", "the photo with the object tinted")):
+        help_text = f"{content}; without FILE, in OUT/{name}s"
+        add(f"--{name}", type=Path, nargs="?", const=_IN_OUTPUT, metavar="FILE", help=help_text)
+    add("--fill", metavar="COLOUR", help="a background such as white or f5f5f5, in place of transparency")
+    add("--crop", action="store_true", help="trim the cut-out to the object")
+    add("--pad", metavar="N|N%", help="crop with this margin, in pixels or of the object's longer side")
+    add("--format", type=str.lower, choices=SUFFIXES, help="in a folder; default: jpg with --fill, else png")
+    add("--overwrite", action="store_true", help="replace an earlier run in the folder, and files in the way")
+
     options.add_model(parser)
     parser.add_argument("--paper", action="store_true", help="use the published method")
-
-
-def _numbers(text: str) -> list[float] | None:
-    try:
-        return [float(word) for word in text.strip("()[] ").replace(",", " ").split()]
-    except ValueError:
-        return None
-
-
-def _strokes(name: str, values: list[str], radius: float, shape: tuple[int, ...]) -> NDArray[np.bool_] | None:
-    if not values:
-        return None
-    marks = np.zeros(shape, np.int8)
-    for value in values:
-        numbers = _numbers(value)
-        if numbers is None:
-            marked = read_mask(value)[0]
-            if marked.shape != shape:
-                raise ValueError(f"--{name} {value} has shape {marked.shape}, the photo {shape}")
-            marks |= marked
-        elif len(numbers) % 2:
-            raise ValueError(f"--{name} must be pairs X,Y, got {value!r}")
-        else:
-            x0, _, x1, _ = _core.paint_stroke(
-                marks, *checked_stroke(np.reshape(numbers, (-1, 2)), True, radius)
-            )
-            if x1 <= x0:
-                raise ValueError(f"--{name} {value} lies outside the {shape[1]} x {shape[0]} photo")
-    return marks.view(bool)
-
-
-def _prior(path: Path) -> NDArray[Any]:
-    """Unlike a photo's, a probability map's range is its type's: a dark one means that nothing is there."""
-    values = read_image(path).pixels[..., 0]
-    if values.dtype.kind == "f":
-        return values
-    white = np.iinfo(values.dtype).max
-    if values.max() == 1:
-        raise ValueError(f"--prior {path} holds only 0 and 1 out of {white}; save a mask as 0 and {white}")
-    return np.asarray(values / np.float32(white))
+    parser.add_argument("--workers", type=int, metavar="N", help="cores to use; default: all")
 
 
 def run(args: argparse.Namespace) -> int:
+    cutter = Cutter(
+        args.box, args.foreground, args.background, args.radius, args.prior, args.model, args.paper
+    )
+    framing = Framing.of(args.fill, args.crop, args.pad)
+    cores = checked_threads(options.checked_workers(args.workers))
+    into_folder = args.output is not None and (args.output.is_dir() or not args.output.suffix)
+    if len(args.photos) > 1 or args.photos[0].is_dir() or into_folder:
+        return _cut_many(args, cutter, framing, cores)
+    return _cut_one(args, cutter, framing, cores)
+
+
+def _cut_one(args: argparse.Namespace, cutter: Cutter, framing: Framing, cores: int) -> int:
     outputs = [path for path in (args.output, args.mask, args.overlay) if path]
     if not outputs:
         raise ValueError("nothing to write: give -o, --mask or --overlay")
+    if _IN_OUTPUT in outputs:
+        raise ValueError("--mask and --overlay need a file name, unless -o is a folder")
+    if args.format or (framing != Framing() and not args.output):
+        raise ValueError("--fill, --crop and --pad need -o, and --format needs it to be a folder")
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise ValueError("-o, --mask and --overlay must name different files")
-    strokes = [Path(value) for value in args.foreground + args.background if _numbers(value) is None]
-    check_outputs(outputs, filter(None, [args.photo, args.prior, *strokes]))
+    check_outputs(outputs, [*args.photos, *cutter.files()])
 
-    photo = read_image(args.photo, strided=True)
-    for path in outputs:
-        picture_format(path, photo.size, transparent=path == args.output, exact=path == args.mask)
-    shape = photo.pixels.shape[:2]
-    result = infer(
-        photo.pixels,
-        None if args.box is None else _numbers(args.box) or args.box,
-        foreground=_strokes("foreground", args.foreground, args.radius, shape),
-        background=_strokes("background", args.background, args.radius, shape),
-        prior=args.prior and _prior(args.prior),
-        model=args.model,
-        config=Config.paper() if args.paper else None,
-    )
+    photo = read_image(args.photos[0], strided=True)
     if args.output:
-        write_picture(args.output, Image.fromarray(result.cutout()), photo.icc_profile)
+        framing.picture_format(args.output, (1, 1) if framing.crop else photo.size)
+    for path in filter(None, (args.mask, args.overlay)):
+        picture_format(path, photo.size, exact=path == args.mask)
+    result = cutter.cut(photo, cores)
+    if args.output:
+        write_content(args.output, framing.encode(result.cutout(), args.output, photo.icc_profile))
     if args.mask:
         write_mask(args.mask, result.mask)
     if args.overlay:
@@ -119,3 +99,27 @@ def run(args: argparse.Namespace) -> int:
     if result.flags:
         print(f"pgmcore: poor evidence: {', '.join(sorted(result.flags))}", file=sys.stderr)
     return 0
+
+
+def _cut_many(args: argparse.Namespace, cutter: Cutter, framing: Framing, cores: int) -> int:
+    # Imported here, to keep them out of the time that one photo takes.
+    from pgmcore.jobs.cut.job import CutJob
+    from pgmcore.jobs.photos.run import run_photos
+
+    started = time.monotonic()
+    if args.output is None or (args.output.suffix[1:].lower() in SUFFIXES and not args.output.is_dir()):
+        raise ValueError("several photos need -o with the name of a folder")
+    if {args.mask, args.overlay} - {None, _IN_OUTPUT}:
+        raise ValueError("with a folder as -o, give --mask and --overlay without a file name")
+    suffix = args.format or ("jpg" if framing.fill else "png")
+    framing.picture_format(f"--format .{suffix}")
+    job = CutJob(args.output, cutter, framing, suffix, masks=bool(args.mask), overlays=bool(args.overlay))
+    records = run_photos(job, args.photos, cores=cores, overwrite=args.overwrite, progress=True)
+    problems = [f"{record['image']}: {record['problem']}" for record in records if record["problem"]]
+    print(
+        f"{len(records) - len(problems):,} cut-outs in {args.output} after {time.monotonic() - started:.1f} s"
+    )
+    print(f"lowest scores first: {args.output / job.tables[0]}")
+    if problems:
+        print(f"{len(problems):,} failed; the first: {problems[0]}", file=sys.stderr)
+    return options.SOME_FAILED if problems else 0

@@ -4,6 +4,9 @@ import argparse
 
 from pgmcore import models
 
+# The exit status when the output was written, but some items failed.
+SOME_FAILED = 3
+
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", choices=models.NAMES, default="fast", help="default: fast")

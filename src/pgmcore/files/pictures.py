@@ -104,23 +104,30 @@ def mask_pixels(mask: NDArray[Any]) -> NDArray[Any]:
 def write_picture(path: StrPath, image: Image.Image, icc_profile: bytes | None = None) -> None:
     """Write a picture as it is, in the format that the suffix names."""
     name = picture_format(path, image.size, transparent=image.mode == "RGBA")
-    _write(path, encode_picture(image, name, icc_profile))
+    write_content(path, encode_picture(image, name, icc_profile))
 
 
 def write_mask(path: StrPath, mask: NDArray[Any]) -> None:
     """Write an (H, W) boolean mask, float map in 0..1, or uint8 or uint16 label map, as a grey picture."""
-    _write(path, encode_mask(mask, picture_format(path, (mask.shape[1], mask.shape[0]), exact=True)))
+    write_content(path, encode_mask(mask, picture_format(path, (mask.shape[1], mask.shape[0]), exact=True)))
 
 
 def write_overlay(
     path: StrPath, image: NDArray[Any], mask: NDArray[np.bool_], icc_profile: bytes | None = None
 ) -> None:
-    """Write any image that `infer` takes, with the object tinted and outlined."""
+    write_content(path, encode_overlay(path, image, mask, icc_profile))
+
+
+def encode_overlay(
+    path: StrPath, image: NDArray[Any], mask: NDArray[np.bool_], icc_profile: bytes | None = None
+) -> bytes:
+    """Return a file named `path` of any image that `infer` takes, with the object tinted and outlined."""
     # A grey profile cannot describe the tint.
     is_colour = icc_profile is not None and icc_profile[16:20] == b"RGB "
-    write_picture(path, overlay(image, mask), icc_profile if is_colour else None)
+    picture = overlay(image, mask)
+    return encode_picture(picture, picture_format(path, picture.size), icc_profile if is_colour else None)
 
 
-def _write(path: StrPath, content: bytes) -> None:
+def write_content(path: StrPath, content: bytes) -> None:
     with atomic_write(path) as file:
         file.write(content)

@@ -92,7 +92,9 @@ class Dinov2(Stream):
         )
 
     def forward(self, images: Tensor) -> StreamOutput:
-        tokens = (self.cache or self.encoder)(images)
+        return self.decode(images, (self.cache or self.encoder)(images))
+
+    def decode(self, images: Tensor, tokens: Tensor) -> StreamOutput:
         last = tokens[:, :, -self.token_width :]
         # Dropping whole channels from the weights is far cheaper than dropping them from the tokens.
         kept = self.project.weight * self.drop(torch.ones_like(self.project.weight[0]))

@@ -1,0 +1,1 @@
+"""The work behind `pgmcore cut`, on one photo or many."""
