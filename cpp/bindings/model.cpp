@@ -116,7 +116,7 @@ std::shared_ptr<Model> make_model(const py::dict& networks, const py::object& pr
   } else {
     first_stage = std::make_unique<PythonPredictor>(predictor, 1 + embedding);
   }
-  const bool reads_summaries = make_network(networks, "score").inputs() != kSignsOfDoubt;
+  const bool reads_summaries = to_network(networks, "score").inputs() != kSignsOfDoubt;
   GraphNetworks graph{network("pairwise", kEdgeFeatures), network("unary", 1 + embedding + kNodeFeatures),
                       network("score", reads_summaries ? score_feature_count(embedding) : kSignsOfDoubt)};
   EdgeNetworks edge{network("coarse_edge", kBandFeatures), network("fine_edge", kBandFeatures)};
