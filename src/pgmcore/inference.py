@@ -13,6 +13,7 @@ from pgmcore import _core
 from pgmcore.config import Config
 from pgmcore.editing import Editor, Step
 from pgmcore.engine import Engine
+from pgmcore.inputs.batches import batch_columns
 from pgmcore.inputs.prompts import (
     BoxLike,
     ImageLike,
@@ -60,7 +61,7 @@ def infer(
     foreground, background : (H, W) bool, optional
         Strokes or clicks. Each marked pixel keeps its label, even outside the box; none may have both.
     prior : 2-D array, optional
-        Foreground probabilities from 0 to 1, of any size; they are stretched over the image.
+        Foreground probabilities from 0 to 1, or from 0 to 255, of any size; stretched over the image.
     model : str or pgmcore.models.Model
         "fast", "best" (which needs the `best` extra), or a model of your own.
     config : Config, optional
@@ -94,7 +95,7 @@ def infer(
 
 @overload
 def infer_batch(
-    images: Iterable[ImageLike],
+    images: "Iterable[ImageLike] | ImageLike",
     boxes: Iterable[BoxLike | None] | None = None,
     *,
     errors: Literal["raise"] = "raise",
@@ -102,14 +103,14 @@ def infer_batch(
 ) -> list[Result]: ...
 @overload
 def infer_batch(
-    images: Iterable[ImageLike],
+    images: "Iterable[ImageLike] | ImageLike",
     boxes: Iterable[BoxLike | None] | None = None,
     *,
     errors: Literal["return"],
     **options: Any,
 ) -> list[Result | Exception]: ...
 def infer_batch(  # type: ignore[misc]
-    images: Iterable[ImageLike],
+    images: "Iterable[ImageLike] | ImageLike",
     boxes: Iterable[BoxLike | None] | None = None,
     *,
     foreground: Iterable[ArrayLike | None] | None = None,
@@ -123,30 +124,18 @@ def infer_batch(  # type: ignore[misc]
 ) -> list[Any]:
     """Run `infer` on many images, on all cores, and return the results in order.
 
-    Each kind of prompt is a sequence with one entry, or None, for each image. With `errors="return"` an
-    item's exception takes its place; by default the first is raised, with a note of its index.
+    Each kind of prompt is a sequence with one entry, or None, for each image. A single image goes with
+    every entry, and is read once. With `errors="return"` an item's exception takes its place; by default the
+    first is raised, with a note of its index.
     """
     from pgmcore.jobs.threads import thread_map
 
     if errors not in ("raise", "return"):
         raise ValueError(f'errors must be "raise" or "return", got {errors!r}')
-    if isinstance(images, str):
-        raise TypeError("images must be a sequence of images, got one path")
     engine = Engine(config, threads, device, model)
-    sources = list(images)
+    prompts = {"boxes": boxes, "foreground": foreground, "background": background, "prior": prior}
+    sources, *columns = batch_columns(images, prompts)
     count = len(sources)
-    columns: list[list[Any]] = []
-    for name, prompts in {
-        "boxes": boxes,
-        "foreground": foreground,
-        "background": background,
-        "prior": prior,
-    }.items():
-        columns.append([None] * count if prompts is None else list(prompts))
-        if len(columns[-1]) != count:
-            raise ValueError(
-                f"{name} must have one entry for each of the {count} images, got {len(columns[-1])}"
-            )
 
     # Neighbouring items often share a photo, which is then read and checked once.
     first_uses: dict[object, int] = {}

@@ -165,7 +165,7 @@ def test_a_box_at_the_border_or_around_everything_still_finds_the_object(config)
         ({"foreground": TRUTH.T}, "foreground must have the image's shape"),
         ({"background": TRUTH / 2}, "background must be boolean"),
         ({"foreground": TRUTH, "background": TRUTH}, "both mark .* x=120, y=38"),
-        ({"prior": TRUTH * 255}, "prior must hold probabilities"),
+        ({"prior": TRUTH * 9.0}, "prior must hold probabilities"),
         ({"prior": np.full((4, 4), np.nan)}, "prior must hold probabilities"),
         ({"prior": TRUTH.T}, "prior .* axes swapped"),
         ({"threads": 0}, "threads"),

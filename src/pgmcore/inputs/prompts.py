@@ -42,13 +42,13 @@ def load_pixels(image: ImageLike) -> tuple[NDArray[Any], float]:
 
 def checked_box(box: BoxLike, shape: Sequence[int]) -> Box:
     """Round the box outward and clip it to an image of that shape."""
-    try:
-        x0, y0, x1, y1 = corners = [float(value) for value in (() if isinstance(box, str) else box)]
-    except (TypeError, ValueError, OverflowError):
-        raise ValueError(f"box must be four numbers (x0, y0, x1, y1), got {box!r}") from None
+    values = _four_numbers(box)
+    x0, y0, x1, y1 = corners = [float(value) for value in values]
     height, width = shape[:2]
     if not all(map(math.isfinite, corners)):
         problem = "must be finite"
+    elif max(height, width) > 1 and _are_fractions(values):
+        problem = "seems to be in fractions of the image; multiply it by the width and height to get pixels"
     elif x1 < x0 or y1 < y0:
         problem = "is inverted; it is (x0, y0, x1, y1), not (x, y, width, height)"
     elif x1 == x0 or y1 == y0:
@@ -63,6 +63,37 @@ def checked_box(box: BoxLike, shape: Sequence[int]) -> Box:
             min(math.ceil(y1), height),
         )
     raise ValueError(f"box ({x0:g}, {y0:g}, {x1:g}, {y1:g}) {problem}")
+
+
+def _four_numbers(box: Any) -> list[int | float]:
+    """A detector's boxes come as rows of an array or a tensor, so a single row is taken too."""
+    try:
+        values = [] if isinstance(box, str) else list(box.tolist() if hasattr(box, "tolist") else box)
+        if len(values) == 1:
+            return _four_numbers(values[0])
+        x0, y0, x1, y1 = (
+            int(float(value)) if isinstance(value, numbers.Integral) else float(value) for value in values
+        )
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        is_table = len(getattr(box, "shape", ())) == 2
+        hint = "; for several boxes use infer_batch or infer_objects" if is_table else ""
+        raise ValueError(f"box must be four numbers (x0, y0, x1, y1), got {box!r:.200}{hint}") from None
+    return [x0, y0, x1, y1]
+
+
+def _are_fractions(corners: list[int | float]) -> bool:
+    """A detector's normalised box may overhang the image a little."""
+    return any(isinstance(value, float) for value in corners) and all(
+        -0.25 < value < 1.25 for value in corners
+    )
+
+
+def _as_plane(values: Any) -> NDArray[Any]:
+    """Return an array or a tensor without the axes of length one that networks put round a map."""
+    array = np.asarray(values.numpy(force=True) if hasattr(values, "is_cuda") else values)
+    while array.ndim > 2 and 1 in (array.shape[0], array.shape[-1]):
+        array = array[0] if array.shape[0] == 1 else array[..., 0]
+    return array
 
 
 def bounding_box(region: NDArray[Any]) -> Box | None:
@@ -97,7 +128,7 @@ def checked_clicks(points: ArrayLike, labels: ArrayLike | None, shape: Sequence[
 
 
 def checked_mask(name: str, strokes: ArrayLike, shape: Sequence[int]) -> NDArray[np.bool_]:
-    array = np.asarray(strokes)
+    array = _as_plane(strokes)
     if array.shape != shape[:2]:
         raise ValueError(f"{name} must have the image's shape {shape[:2]}, got {array.shape}")
     if array.dtype.kind not in "bui":
@@ -124,7 +155,7 @@ def checked_marks(
 
 
 def checked_prior(prior: ArrayLike, shape: Sequence[int]) -> NDArray[np.float32]:
-    array = np.asarray(prior)
+    array = _as_plane(prior)
     if array.ndim != 2 or array.size == 0 or array.dtype.kind not in "buif":
         raise ValueError(
             f"prior must be a 2-D array of probabilities, got {array.dtype} of shape {array.shape}"
@@ -132,9 +163,14 @@ def checked_prior(prior: ArrayLike, shape: Sequence[int]) -> NDArray[np.float32]
     if array.shape != shape[:2] and array.shape[::-1] == shape[:2]:
         raise ValueError(f"prior has shape {array.shape}, the image's {shape[:2]} with its axes swapped")
     low, high = array.min(), array.max()
-    if not (low >= -1e-3 and high <= 1 + 1e-3):
-        raise ValueError(f"prior must hold probabilities from 0 to 1, got {float(low):g} to {float(high):g}")
-    return np.ascontiguousarray(array, np.float32)
+    if low >= -1e-3 and high <= 1 + 1e-3:
+        return np.ascontiguousarray(array, np.float32)
+    # Floats with a lower peak could as well be scores or logits.
+    if low >= 0 and high <= 255 and (array.dtype == np.uint8 or high > 127):
+        return np.divide(array, 255, dtype=np.float32, order="C")
+    raise ValueError(
+        f"prior must hold probabilities from 0 to 1, or grey levels from 0 to 255, got {low:g} to {high:g}"
+    )
 
 
 def checked_threads(threads: int | None) -> int:
