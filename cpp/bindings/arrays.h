@@ -19,10 +19,19 @@ inline void require(bool condition, const char* message) {
   if (!condition) throw py::value_error(message);
 }
 
-inline ImageView image_view(const py::array& image, float white) {
+// From the value of white, or from a tuple that starts with black, white and full opacity.
+inline Levels to_levels(const py::object& given) {
+  if (!py::isinstance<py::tuple>(given)) return {0, given.cast<double>(), given.cast<double>()};
+  const py::tuple values = given;
+  return {values[0].cast<double>(), values[1].cast<double>(), values[2].cast<double>()};
+}
+
+inline ImageView image_view(const py::array& image, const py::object& given_levels) {
+  const Levels levels = to_levels(given_levels);
   require(image.ndim() == 3 && image.size() > 0 && image.shape(2) <= 4 && image.size() < (int64_t{1} << 31),
           "image must have shape (H, W, 1 to 4)");
-  require(white > 0, "white must be positive");
+  require(levels.white > levels.black && levels.opaque > 0,
+          "white must be above black, and opacity positive");
   constexpr std::pair<const char*, Sample> kSamples[] = {{"B", Sample::uint8},
                                                          {"H", Sample::uint16},
                                                          {"e", Sample::float16},
@@ -39,7 +48,7 @@ inline ImageView image_view(const py::array& image, float white) {
           image.strides(1),
           image.strides(2),
           known->second,
-          white};
+          levels};
 }
 
 inline Box box_within(const Corners& corners, const Box& bounds) {

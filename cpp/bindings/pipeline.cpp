@@ -77,15 +77,17 @@ void add_amendment(Request& request, const Amendment& amendment) {
   request.correction = correction;
 }
 
-Request make_request(py::array image, float white, std::optional<Corners> box, std::optional<MarkArray> marks,
-                     std::optional<Corners> marked_area, std::optional<Packed<float>> prior,
+Request make_request(py::array image, const py::object& levels, std::optional<Corners> box,
+                     std::optional<MarkArray> marks, std::optional<Corners> marked_area,
+                     std::optional<Packed<float>> prior,
                      const std::optional<std::array<Packed<float>, 2>>& mixtures, bool refit,
                      const Cache* cache, std::optional<Corners> frame_box, const Amendment* amendment) {
   // Every row has a fixed cost, which in a very tall and narrow job would outweigh that of its pixels.
-  const Box given = image_view(image, white).bounds();
+  const Box given = image_view(image, levels).bounds();
   const std::optional<Corners> framed = frame_box ? frame_box : box;
   const bool transposed =
       (framed ? box_within(*framed, given) : given).height() > int64_t{500} * given.width();
+  const py::tuple source = py::make_tuple(image, levels);
   if (transposed) {
     image = image.attr("swapaxes")(0, 1);
     if (box) box = swap_axes(*box);
@@ -94,7 +96,8 @@ Request make_request(py::array image, float white, std::optional<Corners> box, s
     if (marks) marks = MarkArray(marks->attr("T"));
     if (prior) prior = Packed<float>(prior->attr("T"));
   }
-  Request request{image, py::none(), py::none(), image_view(image, white), {}, {}, {}};
+  Request request{image, py::none(), py::none(), image_view(image, levels), {}, {}, {}};
+  request.source = source;
   if (cache && cache->transposed == transposed) request.cache = *cache;
   request.cache.transposed = transposed;
   const Box bounds = request.image.bounds();
@@ -189,8 +192,8 @@ py::tuple stroke(MarkArray marks, const Packed<double>& points, double radius, b
   return to_tuple(paint_stroke(mark_map(marks), path, radius, foreground));
 }
 
-py::array superpixel_labels(const py::array& image, float white, int count, uint32_t seed) {
-  const ImageView view = image_view(image, white);
+py::array superpixel_labels(const py::array& image, const py::object& levels, int count, uint32_t seed) {
+  const ImageView view = image_view(image, levels);
   require(count > 0, "count must be positive");
   Plane<int32_t> labels;
   {
@@ -210,7 +213,8 @@ void bind_pipeline(py::module_& module) {
            "logits"_a, "window"_a, "frame_box"_a = py::none(), "stroke"_a = py::none(),
            "stroke_place"_a = py::none(), "foreground"_a = true);
   py::class_<Request>(module, "Request")
-      .def(py::init(&make_request), "image"_a, "white"_a, "box"_a = py::none(), "marks"_a = py::none(),
+      .def_readonly("source", &Request::source)
+      .def(py::init(&make_request), "image"_a, "levels"_a, "box"_a = py::none(), "marks"_a = py::none(),
            "marked_area"_a = py::none(), "prior"_a = py::none(), "mixtures"_a = py::none(), "refit"_a = true,
            "cache"_a = py::none(), "frame_box"_a = py::none(), "amendment"_a = py::none());
   py::class_<ColourSettings>(module, "ColourSettings")

@@ -18,6 +18,7 @@ struct Request {
   Cache cache;
   std::shared_ptr<const Logits> shown{};
   std::shared_ptr<const Correction> correction{};
+  py::object source{};  // The image and its levels, as they were given.
 };
 
 }  // namespace pgm

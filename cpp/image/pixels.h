@@ -11,13 +11,20 @@ namespace pgm {
 
 enum class Sample { uint8, uint16, float16, float32, float64 };
 
+// The values that stand for black, for white and for full opacity. Bytes are taken as they are.
+struct Levels {
+  double black;
+  double white;
+  double opaque;
+};
+
 // The caller's array: grey, grey and opacity, RGB or RGBA. Strides are in bytes and may be negative.
 struct ImageView {
   const char* data;
   int width, height, channels;
   ptrdiff_t row_stride, pixel_stride, channel_stride;
   Sample sample;
-  float white;
+  Levels levels;
 
   Box bounds() const { return {0, 0, width, height}; }
 };

@@ -18,30 +18,41 @@ struct Half {
   operator float() const { return std::bit_cast<float>(bits << 13 & 0x8fffffff) * 0x1p112f; }
 };
 
+// Maps a range of samples to 0..255. Doubles may hold a narrow range far from zero, which floats would lose.
 template <class T>
-uint8_t to_byte(T value, float scale) {
-  if constexpr (sizeof(T) == 1) return value;
-  const float scaled = static_cast<float>(value) * scale + 0.5f;
-  return static_cast<uint8_t>(static_cast<int>(scaled > 0 ? (scaled < 255 ? scaled : 255) : 0));
-}
+struct ToByte {
+  using Real = std::conditional_t<sizeof(T) == 8, double, float>;
+  Real black;
+  Real scale;
+
+  ToByte(double low, double high) : black(low), scale(255 / (high - low)) {}
+
+  uint8_t operator()(T value) const {
+    if constexpr (sizeof(T) == 1) return value;
+    const Real scaled = (static_cast<Real>(value) - black) * scale + Real{0.5};
+    return static_cast<uint8_t>(static_cast<int>(scaled > 0 ? (scaled < 255 ? scaled : 255) : 0));
+  }
+};
 
 // With the channel count known at compile time, the loop becomes vector shuffles.
 template <class T, int kChannels>
-void split_packed(const T* __restrict pixels, int width, float scale, uint8_t* __restrict first,
-                  uint8_t* __restrict second, uint8_t* __restrict third, uint8_t* __restrict fourth) {
+void split_packed(const T* __restrict pixels, int width, ToByte<T> colour, ToByte<T> opacity,
+                  uint8_t* __restrict first, uint8_t* __restrict second, uint8_t* __restrict third,
+                  uint8_t* __restrict fourth) {
   for (int x = 0; x < width; ++x, pixels += kChannels) {
-    first[x] = to_byte(pixels[0], scale);
+    first[x] = colour(pixels[0]);
     if constexpr (kChannels > 1) {
-      second[x] = to_byte(pixels[1], scale);
-      third[x] = to_byte(pixels[2], scale);
+      second[x] = colour(pixels[1]);
+      third[x] = colour(pixels[2]);
     }
-    if constexpr (kChannels > 3) fourth[x] = to_byte(pixels[3], scale);
+    if constexpr (kChannels > 3) fourth[x] = opacity(pixels[3]);
   }
 }
 
 template <class T>
 void split_row(const ImageView& image, const char* row, int width, std::array<uint8_t*, 4> to) {
-  const float scale = 255 / image.white;
+  const ToByte<T> colour(image.levels.black, image.levels.white);
+  const ToByte<T> opacity(0, image.levels.opaque);
   const int channels = image.channels;
   const bool reversed = channels == 3 && image.channel_stride == -ptrdiff_t{sizeof(T)};  // a view of BGR
   const bool packed = image.pixel_stride == channels * ptrdiff_t{sizeof(T)} &&
@@ -50,18 +61,18 @@ void split_row(const ImageView& image, const char* row, int width, std::array<ui
   // The second of two channels is the opacity.
   if (channels == 2) std::swap(to[1], to[3]);
   if (packed && reversed) {
-    split_packed<T, 3>(pixels - 2, width, scale, to[2], to[1], to[0], nullptr);
+    split_packed<T, 3>(pixels - 2, width, colour, opacity, to[2], to[1], to[0], nullptr);
   } else if (packed && channels != 2) {
     const auto split = channels == 1   ? split_packed<T, 1>
                        : channels == 3 ? split_packed<T, 3>
                                        : split_packed<T, 4>;
-    split(pixels, width, scale, to[0], to[1], to[2], to[3]);
+    split(pixels, width, colour, opacity, to[0], to[1], to[2], to[3]);
   } else {
     for (int c = 0; c < channels; ++c) {
       const char* from = row + c * image.channel_stride;
       const ptrdiff_t stride = image.pixel_stride;
-      for (int x = 0; x < width; ++x)
-        to[c][x] = to_byte(*reinterpret_cast<const T*>(from + x * stride), scale);
+      const ToByte<T> to_byte = channels % 2 == 0 && c == channels - 1 ? opacity : colour;
+      for (int x = 0; x < width; ++x) to[c][x] = to_byte(*reinterpret_cast<const T*>(from + x * stride));
     }
   }
   if (channels == 2) std::swap(to[1], to[3]);

@@ -1,6 +1,7 @@
 """Prompts in order: what each does to the mask before it, and how that is worked out."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from pgmcore import _core
 from pgmcore.engine import Engine
+from pgmcore.inputs.levels import Levels
 from pgmcore.inputs.prompts import Box, Stroke, bounding_box
 from pgmcore.result import Result
 
@@ -72,12 +74,14 @@ class Editor:
     def __init__(
         self,
         engine: Engine,
-        image: tuple[NDArray[Any], float],
+        image: tuple[NDArray[Any], Levels],
         marks: NDArray[np.int8] | None = None,
         prior: NDArray[np.float32] | None = None,
     ) -> None:
         self._engine = engine
-        self._image = image
+        self._pixels = image[0]
+        self._levels_around = lru_cache(1)(partial(image[1].around, image[0]))
+        self._levels: Levels | None = None
         self._given_marks = marks
         self._prior = prior
         self.shape = image[0].shape[:2]
@@ -143,8 +147,12 @@ class Editor:
                 shown._logits, shown.window, before.frame_box, marks, place, stroke.foreground
             )
         self._paint(step.strokes)
+        if (levels := self._levels_around(step.box)) != self._levels:
+            self._levels = levels
+            self._cache = None
         request = _core.Request(
-            *self._image,
+            self._pixels,
+            levels,
             step.box,
             self._marks if self._marked_area else None,
             self._marked_area,

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pgmcore import _core
 from pgmcore.config import Config, core_settings
+from pgmcore.inputs.pixels import DeepWindow
 from pgmcore.inputs.prompts import Box, checked_threads
 from pgmcore.models import Model, resolve
 from pgmcore.result import Result
@@ -49,11 +50,22 @@ class Engine:
         )
         return [
             Cut(
-                Result(score, frozenset(flags), window, shape, *planes, self.threads, self.model),
+                Result(
+                    score,
+                    frozenset(flags),
+                    window,
+                    shape,
+                    *planes,
+                    self.threads,
+                    self.model,
+                    DeepWindow.of(*request.source, window),
+                ),
                 mixtures,
                 cache,
                 tapped,
                 frame_box,
             )
-            for score, flags, window, shape, planes, mixtures, cache, tapped, frame_box in cuts
+            for request, (score, flags, window, shape, planes, mixtures, cache, tapped, frame_box) in zip(
+                requests, cuts, strict=True
+            )
         ]

@@ -17,6 +17,7 @@ from pgmcore.inputs.batches import batch_columns
 from pgmcore.inputs.prompts import (
     BoxLike,
     ImageLike,
+    ValueRange,
     checked_box,
     checked_clicks,
     checked_marks,
@@ -39,6 +40,7 @@ def infer(
     foreground: ArrayLike | None = None,
     background: ArrayLike | None = None,
     prior: ArrayLike | None = None,
+    value_range: ValueRange = None,
     model: str | Model = "fast",
     config: Config | None = None,
     threads: int | None = None,
@@ -48,9 +50,9 @@ def infer(
 
     Parameters
     ----------
-    image : array, PIL image or path
-        (H, W) or (H, W, C): grey, grey and opacity, RGB or RGBA; integers of up to 16 bits, or floats.
-        Files and PIL images are turned as their EXIF orientation says. Transparent pixels are background.
+    image : array, tensor, PIL image, path, bytes or open file
+        (H, W), (H, W, C) or (C, H, W): grey, grey and opacity, RGB or RGBA; integers or floats.
+        Files are turned as their EXIF orientation says. Transparent pixels are background.
     box : (x0, y0, x1, y1), optional
         In pixels, x1 and y1 exclusive. It is rounded outward and clipped. All outside it is background.
     points : (N, 2), optional
@@ -62,6 +64,8 @@ def infer(
         Strokes or clicks. Each marked pixel keeps its label, even outside the box; none may have both.
     prior : 2-D array, optional
         Foreground probabilities from 0 to 1, or from 0 to 255, of any size; stretched over the image.
+    value_range : (low, high), optional
+        The values of black and white. Other than in 8-bit images, they are by default found around the box.
     model : str or pgmcore.models.Model
         "fast", "best" (which needs the `best` extra), or a model of your own.
     config : Config, optional
@@ -78,7 +82,7 @@ def infer(
     (400, 600)
     """
     engine = Engine(config, threads, device, model)
-    loaded = load_pixels(image)
+    loaded = load_pixels(image, value_range)
     if points is None and labels is None:
         return engine.run([make_request(*loaded, box, foreground, background, prior)])[0].result
 
@@ -116,6 +120,7 @@ def infer_batch(  # type: ignore[misc]
     foreground: Iterable[ArrayLike | None] | None = None,
     background: Iterable[ArrayLike | None] | None = None,
     prior: Iterable[ArrayLike | None] | None = None,
+    value_range: ValueRange = None,
     model: str | Model = "fast",
     config: Config | None = None,
     threads: int | None = None,
@@ -139,7 +144,7 @@ def infer_batch(  # type: ignore[misc]
 
     # Neighbouring items often share a photo, which is then read and checked once.
     first_uses: dict[object, int] = {}
-    load = functools.lru_cache(engine.threads)(lambda index: load_pixels(sources[index]))
+    load = functools.lru_cache(engine.threads)(lambda index: load_pixels(sources[index], value_range))
 
     def advance(index: int) -> _core.Request | Result | Exception:
         """The CPU finishes each item alone; a GPU waits for many."""
@@ -177,4 +182,5 @@ def superpixels(image: ImageLike, count: int = 1200, *, seed: int = 0) -> NDArra
         raise ValueError(f"count must be a positive integer, got {count}")
     if not 0 <= operator.index(seed) < 2**32:
         raise ValueError(f"seed must be from 0 to 2**32 - 1, got {seed}")
-    return _core.superpixels(*load_pixels(image), count, seed)
+    pixels, levels = load_pixels(image)
+    return _core.superpixels(pixels, levels.around(pixels, None), count, seed)

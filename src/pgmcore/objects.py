@@ -8,7 +8,16 @@ from typing import Any
 from pgmcore import _core
 from pgmcore.config import Config
 from pgmcore.inference import infer_batch
-from pgmcore.inputs.prompts import Box, BoxLike, ImageLike, checked_box, checked_threads, load_pixels
+from pgmcore.inputs.pixels import as_array
+from pgmcore.inputs.prompts import (
+    Box,
+    BoxLike,
+    ImageLike,
+    ValueRange,
+    checked_box,
+    checked_threads,
+    load_pixels,
+)
 from pgmcore.models import Model, weights
 from pgmcore.result import Result
 
@@ -19,6 +28,7 @@ def infer_objects(
     image: ImageLike,
     boxes: Iterable[BoxLike],
     *,
+    value_range: ValueRange = None,
     model: str | Model = "fast",
     config: Config | None = None,
     threads: int | None = None,
@@ -42,17 +52,24 @@ def infer_objects(
     >>> bool((cup.mask & saucer.mask).any())
     False
     """
-    pixels = load_pixels(image)[0]
+    pixels = as_array(image)
+    shape = load_pixels(pixels, value_range)[0].shape
     corners = []
     for index, box in enumerate(boxes):
         try:
-            corners.append(checked_box(box, pixels.shape))
+            corners.append(checked_box(box, shape))
         except ValueError as error:
             error.add_note(f"in box {index}")
             raise
     _check_count(len(corners))
     alone = infer_batch(
-        [pixels] * len(corners), corners, model=model, config=config, threads=threads, device=device
+        [pixels] * len(corners),
+        corners,
+        value_range=value_range,
+        model=model,
+        config=config,
+        threads=threads,
+        device=device,
     )
     return make_exclusive(alone, corners, threads)
 

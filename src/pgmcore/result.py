@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmcore import _core
+from pgmcore.inputs.pixels import DeepWindow
 from pgmcore.inputs.prompts import Box
 from pgmcore.models import Model
 
@@ -47,6 +48,7 @@ class Result:
     _opacity: NDArray[np.uint8] | None = field(repr=False)
     _threads: int = field(repr=False)
     _model: Model = field(repr=False)
+    _deep: DeepWindow | None = field(repr=False, default=None)
     _made: dict[str, NDArray[Any]] = field(repr=False, default_factory=dict)
 
     @property
@@ -86,7 +88,8 @@ class Result:
     def cutout(self) -> NDArray[np.uint8]:
         """Return the object as (H, W, 4) straight RGBA, with no trace of the old background."""
         rgba, inside = self._blank(np.uint8, 4)
-        _core.compose_cutout(self._colours, self._matte(), self._opacity, inside, self._threads)
+        colours = (self._deep and self._deep.shown_planes()) or self._colours
+        _core.compose_cutout(colours, self._matte(), self._opacity, inside, self._threads)
         return rgba
 
     def _matte(self) -> NDArray[np.uint8]:

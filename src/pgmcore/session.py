@@ -5,7 +5,15 @@ from numpy.typing import ArrayLike
 from pgmcore.config import Config
 from pgmcore.editing import Editor, Step
 from pgmcore.engine import Engine
-from pgmcore.inputs.prompts import BoxLike, ImageLike, checked_box, checked_mask, checked_stroke, load_pixels
+from pgmcore.inputs.prompts import (
+    BoxLike,
+    ImageLike,
+    ValueRange,
+    checked_box,
+    checked_mask,
+    checked_stroke,
+    load_pixels,
+)
 from pgmcore.models import Model
 from pgmcore.result import Result
 
@@ -14,21 +22,22 @@ class Session:
     """Keeps a copy of an image, and a mask that each stroke amends.
 
     The same prompts in the same order give the same mask. With no prompt it is the photo's main object.
-    `image`, `model`, `config`, `threads` and `device` are as for `infer`.
+    `image`, `value_range`, `model`, `config`, `threads` and `device` are as for `infer`.
     """
 
     def __init__(
         self,
         image: ImageLike,
         *,
+        value_range: ValueRange = None,
         model: str | Model = "fast",
         config: Config | None = None,
         threads: int | None = None,
         device: str = "cpu",
     ) -> None:
         engine = Engine(config, threads, device, model)
-        pixels, white = load_pixels(image)
-        self._editor = Editor(engine, (pixels.copy(), white))
+        pixels, levels = load_pixels(image, value_range)
+        self._editor = Editor(engine, (pixels.copy(), levels))
         self._steps = [Step()]
         self._undone: list[Step] = []
         self._result: Result | None = None

@@ -57,10 +57,11 @@ class Amendment:
     ) -> None: ...
 
 class Request:
+    source: tuple[NDArray[Any], Any]
     def __init__(
         self,
         image: NDArray[Any],
-        white: float,
+        levels: float | tuple[Any, ...],
         box: _Box | None = None,
         marks: NDArray[np.int8] | None = None,
         marked_area: _Box | None = None,
@@ -123,7 +124,9 @@ def look_up(
 def paint_stroke(
     marks: NDArray[np.int8], points: NDArray[np.float64], radius: float, foreground: bool
 ) -> _Box: ...
-def superpixels(image: NDArray[Any], white: float, count: int, seed: int, /) -> NDArray[np.int32]: ...
+def superpixels(
+    image: NDArray[Any], levels: float | tuple[Any, ...], count: int, seed: int, /
+) -> NDArray[np.int32]: ...
 def take_stage_seconds() -> dict[str, float]: ...
 def predictor_inputs(
     request: Request, side: int, /

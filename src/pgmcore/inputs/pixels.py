@@ -1,11 +1,21 @@
 """What an array of pixels means: its shape, its channels and its range."""
 
-from typing import Any
+import io
+import math
+import os
+import sys
+import threading
+from contextlib import suppress
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pgmcore.inputs.levels import EIGHT_BITS, Levels, colours_of, find_levels, to_bytes
+
 MAX_PIXELS = 400_000_000
+
+_file_lock = threading.Lock()
 
 
 def _read_once(image: NDArray[Any], dtype: np.dtype[Any]) -> tuple[NDArray[Any], float, float]:
@@ -30,39 +40,93 @@ def _read_once(image: NDArray[Any], dtype: np.dtype[Any]) -> tuple[NDArray[Any],
     return pixels, float(np.min(ends)), float(np.max(ends))
 
 
-def checked_pixels(image: NDArray[Any]) -> tuple[NDArray[Any], float]:
-    """Return the image as (H, W, C) uint8, uint16 or floats, and the value that stands for white.
-
-    White is 255 for 8 bits. For wider integers it is the first of 255, 4095 and 65535 that no pixel
-    exceeds, so that 12-bit data in 16-bit words keeps its contrast. Floats may also end at 1.
-    """
-    if image.ndim == 2:
-        image = image[..., None]
-    if image.ndim != 3 or not 1 <= image.shape[2] <= 4 or image.size == 0:
-        raise ValueError(f"image must have shape (H, W) or (H, W, 1 to 4 channels), got {image.shape}")
+def checked_pixels(image: NDArray[Any], value_range: Any = None) -> tuple[NDArray[Any], Levels]:
+    """Return the image as (H, W, C) uint8, uint16 or floats, and what its values stand for."""
+    image = _channels_last(image)
     if image.shape[0] * image.shape[1] > MAX_PIXELS:
         raise ValueError(f"image has more than {MAX_PIXELS:,} pixels: {image.shape[1]} x {image.shape[0]}")
-    if image.dtype == np.uint8:
-        return image, 255.0
+    if image.dtype == np.uint8 and value_range is None:
+        return image, EIGHT_BITS
     if image.dtype.kind not in "uif":
         raise TypeError(f"image must hold integers or floats, got {image.dtype}")
     is_float = image.dtype.kind == "f"
     pixels, low, high = _read_once(image, np.dtype(f"f{min(image.itemsize, 8)}" if is_float else np.uint16))
-    if not np.isfinite([low, high]).all():
+    if not math.isfinite(high - low):
         raise ValueError("image holds NaN or infinite pixels")
-    # Resampling makes floats overshoot a little; that must not select the next range.
-    slack = 0.5 if is_float else 0.0
-    whites = (1.0, 255.0, 4095.0, 65535.0)[0 if is_float else 1 :]
-    white = next((white for white in whites if high <= white * (1 + slack)), None)
-    if white is None or low < -slack * abs(high):
-        raise ValueError(f"image values must lie in 0..1, 0..255 or 0..65535, got {low:g}..{high:g}")
-    return pixels, white
+    if not is_float and (low < 0 or high > 65535):
+        pixels = image.astype(np.float32 if max(-low, high) <= 2**24 else np.float64)
+    return pixels, find_levels(pixels, image.dtype.newbyteorder("="), value_range)
 
 
-def to_rgb8(image: NDArray[Any]) -> NDArray[np.uint8]:
+def to_rgb8(image: NDArray[Any], value_range: Any = None) -> NDArray[np.uint8]:
     """Return the (H, W, 3) uint8 colours of any image that `infer` takes, without its transparency."""
-    pixels, white = checked_pixels(image)
-    colours = pixels[..., : 3 if pixels.shape[2] >= 3 else 1]
+    pixels, levels = checked_pixels(image, value_range)
+    colours = colours_of(pixels)
     if colours.dtype != np.uint8:
-        colours = (colours * np.float32(255 / white) + 0.5).clip(0, 255).astype(np.uint8)
+        colours = to_bytes(colours, *levels.shown)
     return colours if colours.shape[2] == 3 else colours.repeat(3, axis=2)
+
+
+def as_array(image: Any) -> NDArray[Any]:
+    """Return the pixels of an array, a tensor, a PIL image, a path, a file's bytes or an open file."""
+    if isinstance(image, np.ndarray):
+        return np.asarray(image)
+    torch, pillow = sys.modules.get("torch"), sys.modules.get("PIL.Image")
+    if torch and isinstance(image, torch.Tensor):
+        return np.asarray((image.float() if image.dtype == torch.bfloat16 else image).numpy(force=True))
+    if hasattr(image, "read"):
+        image = _content_of(image)
+    elif isinstance(image, bytearray) or (isinstance(image, memoryview) and image.ndim == 1):
+        image = bytes(image)
+    if isinstance(image, str | os.PathLike | bytes) or (pillow and isinstance(image, pillow.Image)):
+        from pgmcore.files.images import read_image
+
+        return read_image(image).pixels
+    return np.asarray(image)
+
+
+def _content_of(file: Any) -> bytes:
+    if isinstance(file, io.TextIOBase):
+        raise TypeError('an image file must be opened in binary mode, "rb"')
+    # A batch may hold one file several times.
+    with _file_lock:
+        with suppress(AttributeError, OSError):
+            file.seek(0)
+        return bytes(file.read())
+
+
+def _channels_last(image: NDArray[Any]) -> NDArray[Any]:
+    if image.ndim == 3 and 1 <= image.shape[2] <= 4 and image.size:
+        return image
+    single = image[0] if image.ndim == 4 and len(image) == 1 else image
+    if single.ndim == 2:
+        single = single[..., None]
+    elif single.ndim == 3 and single.shape[2] > 4:
+        single = np.moveaxis(single, 0, 2)
+    if single.ndim != 3 or single.shape[2] > 4 or single.size == 0:
+        shapes = "(H, W), (H, W, C) or (C, H, W) with 1 to 4 channels"
+        raise ValueError(f"image must have shape {shapes}, got {image.shape}")
+    return single
+
+
+class DeepWindow(NamedTuple):
+    """A result's own copy of the values in its window, where they are not 8-bit."""
+
+    pixels: NDArray[Any]
+    levels: Levels
+
+    @classmethod
+    def of(
+        cls, image: NDArray[Any], levels: Levels | float, window: tuple[int, int, int, int]
+    ) -> Self | None:
+        if image.dtype == np.uint8 or not isinstance(levels, Levels):
+            return None
+        x0, y0, x1, y1 = window
+        return cls(colours_of(image)[y0:y1, x0:x1].copy(), levels)
+
+    def shown_planes(self) -> tuple[NDArray[np.uint8], ...] | None:
+        """Return red, green and blue as the whole image is shown, if the cut saw them otherwise."""
+        if self.levels[:2] == self.levels.shown:
+            return None
+        planes = [to_bytes(plane, *self.levels.shown) for plane in np.moveaxis(self.pixels, 2, 0)]
+        return tuple(planes * (3 // len(planes)))

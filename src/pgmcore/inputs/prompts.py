@@ -3,22 +3,23 @@
 import math
 import numbers
 import os
-import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pgmcore import _core
-from pgmcore.inputs.pixels import checked_pixels
+from pgmcore.inputs.levels import Levels
+from pgmcore.inputs.pixels import as_array, checked_pixels
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 Box: TypeAlias = tuple[int, int, int, int]
 BoxLike: TypeAlias = Sequence[float] | NDArray[Any]
-ImageLike: TypeAlias = "ArrayLike | Image | str | os.PathLike[str]"
+ImageLike: TypeAlias = "ArrayLike | Image | str | os.PathLike[str] | bytes | IO[bytes]"
+ValueRange: TypeAlias = Sequence[float] | None
 
 
 _FARTHEST = 1e7
@@ -30,14 +31,8 @@ class Stroke(NamedTuple):
     foreground: bool
 
 
-def load_pixels(image: ImageLike) -> tuple[NDArray[Any], float]:
-    """Return `checked_pixels` of an array, a PIL image or a file."""
-    pillow = sys.modules.get("PIL.Image")
-    if isinstance(image, str | os.PathLike) or (pillow and isinstance(image, pillow.Image)):
-        from pgmcore.files.images import read_image
-
-        image = read_image(image).pixels
-    return checked_pixels(np.asarray(image))
+def load_pixels(image: ImageLike, value_range: ValueRange = None) -> tuple[NDArray[Any], Levels]:
+    return checked_pixels(as_array(image), value_range)
 
 
 def checked_box(box: BoxLike, shape: Sequence[int]) -> Box:
@@ -183,16 +178,17 @@ def checked_threads(threads: int | None) -> int:
 
 def make_request(
     pixels: NDArray[Any],
-    white: float,
+    levels: Levels,
     box: BoxLike | None = None,
     foreground: ArrayLike | None = None,
     background: ArrayLike | None = None,
     prior: ArrayLike | None = None,
 ) -> _core.Request:
+    corners = None if box is None else checked_box(box, pixels.shape)
     return _core.Request(
         pixels,
-        white,
-        None if box is None else checked_box(box, pixels.shape),
+        levels.around(pixels, corners),
+        corners,
         checked_marks(foreground, background, pixels.shape),
         None,
         None if prior is None else checked_prior(prior, pixels.shape),

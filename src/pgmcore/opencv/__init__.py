@@ -127,7 +127,7 @@ def grabCut(
     rounds, mode = _integer("iterCount", iterCount), _integer("mode", mode)
     if not isinstance(img, np.ndarray) or img.dtype != np.uint8 or img.shape[2:] != (3,) or img.size == 0:
         raise error(f"img must be uint8 of shape (H, W, 3), got {_described(img)}")
-    pixels, white = checked_pixels(img[..., ::-1])
+    pixels, levels = checked_pixels(img[..., ::-1])
     shape = img.shape[:2]
     models = _checked_model("bgdModel", bgdModel), _checked_model("fgdModel", fgdModel)
     if np.shares_memory(*models):
@@ -165,7 +165,7 @@ def grabCut(
         prompt |= {"mixtures": tuple(map(mixture_from_model, models)), "refit": not frozen}
 
     engine = Engine(_config(1 if frozen else min(max(rounds, 1), _MOST_ROUNDS)), None, "cpu")
-    cut = engine.run([_core.Request(pixels, white, **prompt)])[0]
+    cut = engine.run([_core.Request(pixels, levels, **prompt)])[0]
     if rounds > 0:
         np.copyto(labels, cut.result.mask + np.uint8(GC_PR_BGD), where=labels >= GC_PR_BGD)
     if not frozen:
