@@ -55,13 +55,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--overwrite", action="store_true", help="replace an earlier run in the folder, and files in the way")
 
     options.add_model(parser)
+    options.add_value_range(parser)
     parser.add_argument("--paper", action="store_true", help="use the published method")
     parser.add_argument("--workers", type=int, metavar="N", help="cores to use; default: all")
 
 
 def run(args: argparse.Namespace) -> int:
     cutter = Cutter(
-        args.box, args.foreground, args.background, args.radius, args.prior, args.model, args.paper
+        args.box,
+        args.foreground,
+        args.background,
+        args.radius,
+        args.prior,
+        args.model,
+        args.paper,
+        args.value_range,
     )
     framing = Framing.of(args.fill, args.crop, args.pad)
     cores = checked_threads(options.checked_workers(args.workers))
@@ -90,7 +98,9 @@ def _cut_one(args: argparse.Namespace, cutter: Cutter, framing: Framing, cores: 
         picture_format(path, photo.size, exact=path == args.mask)
     result = cutter.cut(photo, cores)
     if args.output:
-        write_content(args.output, framing.encode(result.cutout(), args.output, photo.icc_profile))
+        write_content(
+            args.output, framing.encode(result.cutout(), args.output, photo.icc_profile, result._deep)
+        )
     if args.mask:
         write_mask(args.mask, result.mask)
     if args.overlay:

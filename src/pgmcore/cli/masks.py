@@ -61,6 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--follow-links", action="store_true", help="read photos that are links to files outside DIR")
     add("--review", nargs="?", const="", metavar="PICTURE", help="write a contact sheet of the lowest scores")
     options.add_model(parser)
+    options.add_value_range(parser)
     add("--overwrite", action="store_true", help="replace an earlier run in OUT, and any file in the way")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--workers", type=int, metavar="N", help="cores to use; default: all")
@@ -99,6 +100,7 @@ def run(args: argparse.Namespace) -> int:
         model=args.model,
         exclusive=args.exclusive,
         tolerance=tolerance,
+        value_range=args.value_range,
         overwrite=args.overwrite,
         workers=workers,
         scheduler=args.scheduler,

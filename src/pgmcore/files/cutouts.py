@@ -3,14 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
 
 from pgmcore.files.atomic import StrPath
-from pgmcore.files.pictures import encode_picture, picture_format
-from pgmcore.inputs.pixels import MAX_PIXELS
+from pgmcore.files.pictures import encode_picture, encode_pixels, picture_format
+from pgmcore.inputs.pixels import MAX_PIXELS, DeepWindow
 
 Colour = str | Sequence[int]
 
@@ -38,8 +39,23 @@ class Framing:
     def picture_format(self, path: StrPath, size: tuple[int, int] = (1, 1)) -> str:
         return picture_format(path, size, transparent=self.fill is None)
 
-    def encode(self, cutout: NDArray[np.uint8], path: StrPath, icc_profile: bytes | None) -> bytes:
-        """Return the content of a file named `path` that shows an (H, W, 4) cut-out."""
+    def encode(
+        self,
+        cutout: NDArray[np.uint8],
+        path: StrPath,
+        icc_profile: bytes | None,
+        deep: DeepWindow | None = None,
+    ) -> bytes:
+        """Return the content of a file named `path` that shows an (H, W, 4) cut-out.
+
+        It has the values of `deep`, the source, if the format can hold them.
+        """
+        if self.fill and len(set(self.fill)) > 1 and _is_grey(icc_profile):
+            icc_profile = None  # it would turn the fill grey too
+        name = self.picture_format(path)
+        if deep and (dtype := _deep_type(deep, name)) is not None:
+            pixels = self._deep_pixels(cutout[..., 3], deep, dtype)
+            return encode_pixels(pixels[..., ::3] if _is_grey(icc_profile) else pixels, name, icc_profile)
         picture = Image.fromarray(cutout)
         if self.crop:
             picture = self._cropped(picture)
@@ -47,13 +63,42 @@ class Framing:
             backdrop = Image.new("RGB", picture.size, self.fill)
             backdrop.paste(picture, mask=picture)
             picture = backdrop
-            if len(set(self.fill)) > 1 and icc_profile and icc_profile[16:20] == b"GRAY":
-                icc_profile = None  # it would turn the fill grey too
         return encode_picture(picture, self.picture_format(path, picture.size), icc_profile)
 
+    def _deep_pixels(self, alpha: NDArray[np.uint8], deep: DeepWindow, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """The values may be measurements, so even those on the edge stay as they are."""
+        x0, y0, x1, y1 = deep.window
+        alpha, (height, width) = alpha[y0:y1, x0:x1, None], alpha.shape
+        colours = np.where(alpha > 0, deep.pixels, 0)
+        cover = alpha / np.float32(255)
+        pixels: NDArray[Any] = np.zeros((height, width, 3 if self.fill else 4), dtype)
+        ground: Any = 0
+        if self.fill:
+            ground = _as_type(np.interp(self.fill, (0, 255), deep.levels.shown), dtype)
+            pixels[...] = ground
+            pixels[y0:y1, x0:x1] = _as_type(cover * colours + (1 - cover) * ground, dtype)
+        else:
+            opacities = np.linspace(0, 1 if dtype.kind == "f" else min(np.iinfo(dtype).max, 65535), 256)
+            pixels[y0:y1, x0:x1, :3] = colours
+            pixels[y0:y1, x0:x1, 3:] = _as_type(opacities, dtype)[alpha]
+        if not self.crop:
+            return pixels
+        box = Image.fromarray(alpha[..., 0]).getbbox()
+        margin, size = self._margin_and_size(box)
+        left, top, right, bottom = np.add(box or 0, (x0, y0, x0, y0))
+        cropped = np.full((size[1], size[0], pixels.shape[2]), ground, dtype)
+        cropped[margin : size[1] - margin, margin : size[0] - margin] = pixels[top:bottom, left:right]
+        return cropped
+
     def _cropped(self, picture: Image.Image) -> Image.Image:
-        """The margin is the same on all sides, also where it reaches beyond the photo."""
         box = picture.getbbox()
+        margin, size = self._margin_and_size(box)
+        cropped = Image.new("RGBA", size)
+        cropped.paste(picture, (margin - box[0], margin - box[1]) if box else None)
+        return cropped
+
+    def _margin_and_size(self, box: tuple[int, int, int, int] | None) -> tuple[int, tuple[int, int]]:
+        """The margin is the same on all sides, also where it reaches beyond the photo."""
         if box is None:
             raise ValueError("no object was found, so there is nothing to crop to")
         x0, y0, x1, y1 = box
@@ -61,9 +106,28 @@ class Framing:
         size = (x1 - x0 + 2 * margin, y1 - y0 + 2 * margin)
         if size[0] * size[1] > MAX_PIXELS:
             raise ValueError(f"a margin of {margin:,} gives a picture of more than {MAX_PIXELS:,} pixels")
-        cropped = Image.new("RGBA", size)
-        cropped.paste(picture, (margin - x0, margin - y0))
-        return cropped
+        return margin, size
+
+
+def _is_grey(icc_profile: bytes | None) -> bool:
+    return icc_profile is not None and icc_profile[16:20] == b"GRAY"
+
+
+def _deep_type(deep: DeepWindow, name: str) -> np.dtype[Any] | None:
+    """Return the type in which a format holds the source's values, unless bytes do or none does."""
+    source = deep.levels.dtype
+    if source == np.uint8:
+        return None
+    if name == "TIFF":
+        return source if source.itemsize <= 8 else np.dtype(np.float64)
+    are_bytes = source.itemsize != 2 and deep.levels.shown == (0, 255)
+    return np.dtype(np.uint16) if name == "PNG" and deep.pixels.dtype == np.uint16 and not are_bytes else None
+
+
+def _as_type(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    if dtype.kind != "f":
+        values = values.round().clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return values.astype(dtype)
 
 
 def _checked_colour(colour: Colour) -> tuple[int, int, int]:

@@ -114,6 +114,7 @@ class DeepWindow(NamedTuple):
 
     pixels: NDArray[Any]
     levels: Levels
+    window: tuple[int, int, int, int]
 
     @classmethod
     def of(
@@ -122,7 +123,7 @@ class DeepWindow(NamedTuple):
         if image.dtype == np.uint8 or not isinstance(levels, Levels):
             return None
         x0, y0, x1, y1 = window
-        return cls(colours_of(image)[y0:y1, x0:x1].copy(), levels)
+        return cls(colours_of(image)[y0:y1, x0:x1].copy(), levels, window)
 
     def shown_planes(self) -> tuple[NDArray[np.uint8], ...] | None:
         """Return red, green and blue as the whole image is shown, if the cut saw them otherwise."""

@@ -24,6 +24,7 @@ class Cutter:
     prior: str | None
     model: str
     paper: bool
+    value_range: list[float] | None = None
 
     def check(self) -> None:
         """Raise the errors that every photo would give."""
@@ -48,6 +49,7 @@ class Cutter:
             foreground=_strokes("foreground", self.foreground, self.radius, shape),
             background=_strokes("background", self.background, self.radius, shape),
             prior=_prior(Path(self.prior)) if self.prior else None,
+            value_range=self.value_range,
             model=self.model,
             config=Config.paper() if self.paper else None,
             threads=threads,

@@ -75,7 +75,11 @@ class CutJob(PhotoJob):
         if area == 0:
             raise ValueError("no object was found")
         names = self._names(task.stem)
-        files = {names["cutout"]: self.framing.encode(result.cutout(), names["cutout"], photo.icc_profile)}
+        files = {
+            names["cutout"]: self.framing.encode(
+                result.cutout(), names["cutout"], photo.icc_profile, result._deep
+            )
+        }
         if self.masks:
             files[names["mask"]] = encode_mask(result.mask, "PNG")
         if self.overlays:

@@ -17,7 +17,7 @@ from pgmcore.formats.dataset import Annotation, Corners, Entry, PhotoResult, Rec
 from pgmcore.formats.masks import MaskWindow, Size
 from pgmcore.formats.writer import Encoder
 from pgmcore.inputs.pixels import checked_pixels
-from pgmcore.inputs.prompts import checked_box, make_request
+from pgmcore.inputs.prompts import ValueRange, checked_box, make_request
 from pgmcore.jobs.masks.photos import check_size, load_photo, orientation_problem, photo_problem
 from pgmcore.jobs.runner import PHOTO_ERRORS, Job, build_digest, file_stamp, work_key
 from pgmcore.jobs.threads import thread_map
@@ -38,6 +38,7 @@ class MasksJob(Job[Entry]):
     orient: bool = True
     exclusive: bool = False
     tolerance: float | None = None
+    value_range: ValueRange = None
     # Threads for one photo: more than one only when there are fewer photos than cores.
     threads: int = 1
 
@@ -138,7 +139,7 @@ def _alone(
     at_once = max(1, min(job.threads, len(boxes)))
     engine = Engine(None, job.threads // at_once, "cpu", model)
     # Checking deep pixels takes longer than cutting a box.
-    checked = cache(lambda: checked_pixels(pixels))
+    checked = cache(lambda: checked_pixels(pixels, job.value_range))
 
     def cut(box: Annotation) -> Result | str:
         try:

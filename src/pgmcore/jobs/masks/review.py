@@ -67,7 +67,7 @@ def _tiles(entry: Entry, indices: list[int], job: MasksJob) -> dict[int, Image.I
     for index, cutout in zip(to_cut, cutouts, strict=False):
         if index in indices and not isinstance(cutout, str):
             masks[index] = cutout.mask
-    colours = to_rgb8(photo.pixels)
+    colours = to_rgb8(photo.pixels, job.value_range)
     return {
         index: _tile(colours, mask.full(photo.size), corners)
         for index, mask in masks.items()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pgmcore.formats.dataset import Dataset, Entry, PhotoResult
 from pgmcore.formats.writer import Finished, Writer
-from pgmcore.inputs.prompts import checked_threads
+from pgmcore.inputs.prompts import ValueRange, checked_threads
 from pgmcore.jobs.cluster import dask_workers
 from pgmcore.jobs.masks.cutting import MasksJob
 from pgmcore.jobs.masks.output import fail_unwritable, open_output
@@ -26,6 +26,7 @@ def make_masks(
     model: str = "fast",
     exclusive: bool = False,
     tolerance: float | None = None,
+    value_range: ValueRange = None,
     overwrite: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -50,7 +51,14 @@ def make_masks(
 
         processes, threads = share_cores(checked_threads(workers), len(entries))
         job = MasksJob(
-            folder.root, writer.encoder, model, orient, exclusive, tolerance, 1 if scheduler else threads
+            folder.root,
+            writer.encoder,
+            model,
+            orient,
+            exclusive,
+            tolerance,
+            value_range,
+            1 if scheduler else threads,
         )
         keys = {id(entry): job.key(entry) for entry in entries}
         to_do = {keys[id(entry)]: entry for entry in entries if not output.journal.is_done(keys[id(entry)])}
