@@ -59,6 +59,7 @@ class Engine:
                     self.threads,
                     self.model,
                     DeepWindow.of(*request.source, window),
+                    getattr(request.source[1], "icc_profile", None),
                 ),
                 mixtures,
                 cache,

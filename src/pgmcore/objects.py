@@ -8,7 +8,7 @@ from typing import Any
 from pgmcore import _core
 from pgmcore.config import Config
 from pgmcore.inference import infer_batch
-from pgmcore.inputs.pixels import as_array
+from pgmcore.inputs.pixels import decoded
 from pgmcore.inputs.prompts import (
     Box,
     BoxLike,
@@ -52,7 +52,7 @@ def infer_objects(
     >>> bool((cup.mask & saucer.mask).any())
     False
     """
-    pixels = as_array(image)
+    pixels, icc_profile = decoded(image)
     shape = load_pixels(pixels, value_range)[0].shape
     corners = []
     for index, box in enumerate(boxes):
@@ -71,6 +71,7 @@ def infer_objects(
         threads=threads,
         device=device,
     )
+    alone = [dataclasses.replace(result, _icc_profile=icc_profile) for result in alone]
     return make_exclusive(alone, corners, threads)
 
 

@@ -49,6 +49,7 @@ class Result:
     _threads: int = field(repr=False)
     _model: Model = field(repr=False)
     _deep: DeepWindow | None = field(repr=False, default=None)
+    _icc_profile: bytes | None = field(repr=False, default=None)
     _made: dict[str, NDArray[Any]] = field(repr=False, default_factory=dict)
 
     @property

@@ -30,6 +30,8 @@ class Levels(NamedTuple):
     dtype: np.dtype[Any]
     # Nothing is left to estimate.
     is_fixed: bool = True
+    # The colour profile of the file that the pixels came from.
+    icc_profile: bytes | None = None
 
     def around(self, pixels: NDArray[Any], box: tuple[int, int, int, int] | None) -> "Levels":
         """Return the levels from which the object in a box is best cut."""

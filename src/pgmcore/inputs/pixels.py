@@ -67,13 +67,13 @@ def to_rgb8(image: NDArray[Any], value_range: Any = None) -> NDArray[np.uint8]:
     return colours if colours.shape[2] == 3 else colours.repeat(3, axis=2)
 
 
-def as_array(image: Any) -> NDArray[Any]:
-    """Return the pixels of an array, a tensor, a PIL image, a path, a file's bytes or an open file."""
+def decoded(image: Any) -> tuple[NDArray[Any], bytes | None]:
+    """Return the pixels and colour profile of an array, tensor, PIL image, path, bytes or open file."""
     if isinstance(image, np.ndarray):
-        return np.asarray(image)
+        return np.asarray(image), None
     torch, pillow = sys.modules.get("torch"), sys.modules.get("PIL.Image")
     if torch and isinstance(image, torch.Tensor):
-        return np.asarray((image.float() if image.dtype == torch.bfloat16 else image).numpy(force=True))
+        return np.asarray((image.float() if image.dtype == torch.bfloat16 else image).numpy(force=True)), None
     if hasattr(image, "read"):
         image = _content_of(image)
     elif isinstance(image, bytearray) or (isinstance(image, memoryview) and image.ndim == 1):
@@ -81,8 +81,9 @@ def as_array(image: Any) -> NDArray[Any]:
     if isinstance(image, str | os.PathLike | bytes) or (pillow and isinstance(image, pillow.Image)):
         from pgmcore.files.images import read_image
 
-        return read_image(image).pixels
-    return np.asarray(image)
+        photo = read_image(image)
+        return photo.pixels, photo.icc_profile
+    return np.asarray(image), None
 
 
 def _content_of(file: Any) -> bytes:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pgmcore import _core
 from pgmcore.inputs.levels import Levels
-from pgmcore.inputs.pixels import as_array, checked_pixels
+from pgmcore.inputs.pixels import checked_pixels, decoded
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -32,7 +32,9 @@ class Stroke(NamedTuple):
 
 
 def load_pixels(image: ImageLike, value_range: ValueRange = None) -> tuple[NDArray[Any], Levels]:
-    return checked_pixels(as_array(image), value_range)
+    array, icc_profile = decoded(image)
+    pixels, levels = checked_pixels(array, value_range)
+    return pixels, levels._replace(icc_profile=icc_profile) if icc_profile else levels
 
 
 def checked_box(box: BoxLike, shape: Sequence[int]) -> Box:
