@@ -42,13 +42,19 @@ Box room_beyond(Box found, Box box, Box image) {
 
 void finish(Attempt& attempt, Pass& close_up, const Engine& engine) {
   Job& job = attempt.job;
-  if (job.taps) job.taps.emplace();
+  if (job.taps) job.taps.emplace();  // A second attempt starts them anew.
   job.cut = finish_cut(close_up, engine, job.taps ? &*job.taps : nullptr);
-  if (!job.correction) return;
-  const Box changed =
-      apply_correction(job.cut, job.prompt.prior.mask, *job.correction, job.image, engine.threads);
-  if (job.correction->foreground && !job.prompt.box && !job.frame_box)
-    attempt.cramped = room_beyond(changed, close_up.box, job.image.bounds());
+  // Where the engine chose the frame, it may have left the object too little room.
+  const bool may_grow = !job.prompt.box && !job.frame_box && !job.prompt.prior.data;
+  Box added;
+  if (job.correction) {
+    const Box changed =
+        apply_correction(job.cut, job.prompt.prior.mask, *job.correction, job.image, engine.threads);
+    if (job.correction->foreground) added = changed;
+  } else if (may_grow) {
+    added = object_bounds(job.cut.logits).moved(job.cut.window.x0, job.cut.window.y0);
+  }
+  if (may_grow) attempt.cramped = room_beyond(added, close_up.box, job.image.bounds());
 }
 
 void run_attempts(std::span<Attempt> attempts, const Engine& engine) {

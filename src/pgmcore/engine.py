@@ -11,6 +11,7 @@ from pgmcore.config import Config, core_settings
 from pgmcore.inputs.pixels import DeepWindow
 from pgmcore.inputs.prompts import Box, checked_threads
 from pgmcore.models import Model, resolve
+from pgmcore.models.model import Hardware, hardware
 from pgmcore.result import Result
 
 _DEFAULT = Config()
@@ -45,9 +46,9 @@ class Engine:
         self, requests: Sequence[_core.Request], threads: int | None = None, *, taps: bool = False
     ) -> list[Cut]:
         """Advance the requests in step, so that a GPU or a predictor in Python gets them as one batch."""
-        cuts = _core.segment(
-            requests, self.settings, self.model.core, self.cuda, threads or self.threads, taps
-        )
+        threads = threads or self.threads
+        hardware.set(Hardware(threads, self.cuda))
+        cuts = _core.segment(requests, self.settings, self.model.core, self.cuda, threads, taps)
         return [
             Cut(
                 Result(

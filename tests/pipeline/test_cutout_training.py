@@ -1,45 +1,100 @@
 """The training code sees the function that the core runs."""
 
+import cv2
 import numpy as np
+import pytest
 import skimage.data
 import torch
 from scenes import PHOTO, TRUTH
-from training.cutout import graph_networks, pixel_networks, score_network
-from training.cutout.data import Photo
-from training.cutout.networks import Core, untrained
+from training.cutout import graph_networks, pixel_networks, predictor_training, score_network
+from training.cutout.best import BestTrainee
+from training.cutout.episodes import Episode
+from training.cutout.image_network import FastTrainee
+from training.cutout.networks import untrained
+from training.cutout.photos import Corpus
+from training.cutout.sets import SETS
+from training.cutout.users import Core
+from training.cutout.variations import BOX_KINDS, random_case
 
 from pgmcore import _core
+from pgmcore.models import load
 
-PHOTOS = [Photo(PHOTO.copy(), TRUTH * np.uint8(255), True)]
+COFFEE, BOX = skimage.data.coffee(), (70, 10, 488, 395)
+FAST = {name: array for name, array in load("fast").weights.items() if name.startswith("image.")}
 
 
-def test_exported_networks_and_the_unrolled_solver_match_the_core():
-    torch.manual_seed(0)
-    networks = untrained()
-    image, box = skimage.data.coffee(), (70, 10, 488, 395)
-    inputs = [
-        torch.from_numpy(array)[None].permute(0, 3, 1, 2)
-        for array in _core.network_inputs(_core.Request(image, 255, box), 192)[:2]
-    ]
-    marks = np.zeros(image.shape[:2], np.int8)
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    """Every set holds one photo, with the two halves of its object as labels."""
+    folder = tmp_path_factory.mktemp("sets")
+    labels = (TRUTH * (1 + (np.arange(TRUTH.shape[1]) > 120))).astype(np.uint8)
+    arrays = {"0 a image": cv2.imencode(".jpg", PHOTO)[1], "0 a labels": cv2.imencode(".png", labels)[1]}
+    for name in SETS:
+        np.savez(folder / f"{name}.npz", **arrays)
+    return Corpus(folder, SETS, held_out=False)
+
+
+def episodes(trainee, corpus):
+    rng = np.random.default_rng(0)
+    views = [predictor_training.view_of(trainee, *random_case(corpus, kind, rng), kind) for kind in BOX_KINDS]
+    return [Episode.start(view, rng) for view in views]
+
+
+def marked_taps(predictor, networks):
+    marks = np.zeros(COFFEE.shape[:2], np.int8)
     marks[100, 200:300], marks[300, 100:200] = 1, -1
-    taps = Core(networks).taps(image, box, marks=marks)
+    return Core(predictor, networks).run([_core.Request(COFFEE, 255, BOX, marks)])[0].taps
+
+
+def test_the_restored_fast_predictor_and_the_unrolled_solver_match_the_core(corpus):
+    torch.manual_seed(0)
+    trainee, networks = FastTrainee(), untrained()
+    trainee.start(load("fast").weights, episodes(trainee, corpus))
+    taps = marked_taps(trainee.export(), networks)
+    inputs = _core.network_inputs(taps["colours"], taps["prompt_planes"], tuple(taps["window"]), BOX)
     with torch.no_grad():
-        features = networks["image"](*inputs)[0].permute(1, 2, 0).numpy()
-        graph = graph_networks.graph_of(taps, np.zeros(image.shape[:2], np.uint8))
+        output = trainee.network(*(torch.from_numpy(each)[None].permute(0, 3, 1, 2) for each in inputs))
+        graph = graph_networks.graph_of(taps, np.zeros(COFFEE.shape[:2], np.uint8))
         _, probability = graph_networks.Potentials(networks["pairwise"], networks["unary"])(graph)
     # The image network is stored in 8 bits and the others in 16.
-    assert abs(taps["prediction"] - features).mean() < 0.03 * features.std()
+    expected = output[0].permute(1, 2, 0).numpy()
+    for found in (taps, marked_taps(FAST, networks)):
+        assert abs(found["prediction"] - expected).mean() < 0.01 * expected.std()
     np.testing.assert_allclose(taps["probability"], probability, atol=5e-3)
 
 
-def test_the_later_stages_learn_and_resume(tmp_path, capsys):
+def test_the_exported_head_of_best_matches_its_trainable_form(dinov2_file):
     torch.manual_seed(0)
-    networks = untrained()
-    pixel_networks.train("first_matte", networks, PHOTOS, PHOTOS, 800, tmp_path / "matte.pt")
+    trainee = BestTrainee()
+    taps = marked_taps(trainee.export(), untrained())
+    colours, planes = (torch.from_numpy(taps[name])[None] for name in ("colours", "prompt_planes"))
+    with torch.no_grad():
+        expected = trainee.predict(colours, trainee.encode(taps["colours"])[None], planes)
+    # Training keeps the tokens in bfloat16, and the file its weights in float16.
+    np.testing.assert_allclose(taps["prediction"][..., 0], expected.logits[0, 0], atol=0.05)
+    np.testing.assert_allclose(taps["prediction"][..., -1], expected.iou_logit.item() / 2, atol=0.02)
+
+
+def test_simulated_marks_agree_with_the_truth_and_the_loss_reaches_every_weight(corpus):
+    trainee, rng = FastTrainee(), np.random.default_rng(0)
+    batch = episodes(trainee, corpus)
+    for episode in batch:
+        episode.correct(np.roll(episode.truth, 9, 0) > 127, rng)
+        marked = episode.marks != 0
+        assert marked.any() and ((episode.marks > 0) == (episode.truth > 127))[marked].all()
+    predictor_training.loss_of(*predictor_training.predict(trainee, batch), batch).backward()
+    assert all(weight.grad.isfinite().all() for weight in trainee.network.parameters())
+
+
+def test_the_later_stages_learn_and_resume(corpus, tmp_path, capsys):
+    torch.manual_seed(0)
+    networks, corpora = untrained(), (corpus, corpus)
+    core = Core(FAST, networks)
+    pixel_networks.train("first_matte", core, networks["first_matte"], corpora, 400, tmp_path / "matte.pt")
     before, _, after = capsys.readouterr().out.split()[-3:]
     assert float(after) < float(before)
-    score_network.train(networks, PHOTOS, 5, tmp_path / "score.pt")
-    resumed = untrained()
-    score_network.train(resumed, PHOTOS, 5, tmp_path / "score.pt")
-    torch.testing.assert_close(resumed["score"].state_dict(), networks["score"].state_dict())
+    graph_networks.train(FAST, networks, corpora, 4, tmp_path / "graph.pt")
+    score_network.train(core, networks["score"], corpora, 8, tmp_path / "score.pt")
+    resumed = untrained()["score"]
+    score_network.train(core, resumed, corpora, 8, tmp_path / "score.pt")
+    torch.testing.assert_close(resumed.state_dict(), networks["score"].state_dict())

@@ -1,6 +1,6 @@
-"""Remake the shipped weights: python -m training.cutout ../shared/data/cutout-train
+"""Remake a shipped model: python -m training.cutout best ../shared/data COPIES
 
-Each stage resumes from its checkpoint in the runs folder.
+Each stage resumes from its checkpoint in the runs folder. The predictor trains on a GPU if there is one.
 """
 
 import argparse
@@ -11,47 +11,72 @@ import numpy as np
 import torch
 
 from pgmcore.files.atomic import atomic_write
+from pgmcore.models import weights
 
-from . import graph_networks, image_network, pixel_networks, score_network
-from .data import load_split
+from . import graph_networks, pixel_networks, predictor_training, score_network
+from .best import BestTrainee
 from .export import export
+from .image_network import FastTrainee
 from .networks import untrained
+from .photos import Corpus
+from .sets import SETS, Folders, pack
+from .users import Core
 
+TRAINEES: dict[str, type[predictor_training.Trainee]] = {"fast": FastTrainee, "best": BestTrainee}
 STEPS = {
-    "image": 12_000,
-    "polish": 1_000,
-    "graph": 5_000,
-    "coarse_edge": 12_000,
-    "fine_edge": 8_000,
+    "graph": 4_000,
+    "coarse_edge": 8_000,
+    "fine_edge": 5_000,
     "first_matte": 8_000,
     "second_matte": 8_000,
-    "score": 3_000,
 }
+SCORED_TURNS = 3_000
+
+
+def _arguments(argv: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", choices=TRAINEES)
+    parser.add_argument("data", type=Path, help="the folder of the small sets and the benchmark sets")
+    parser.add_argument("copies", type=Path, help="a folder with a checkout of each larger set")
+    parser.add_argument(
+        "--runs", type=Path, default=Path("runs"), help="where packed sets and checkpoints go"
+    )
+    parser.add_argument("-o", "--output", type=Path, help="by default the shipped file")
+    parser.add_argument("--steps", type=int, help="of the predictor")
+    parser.add_argument("--start", type=Path, help="a weights file whose predictor is trained further")
+    parser.add_argument("--share", type=float, default=1.0, help="of the later stages' steps, for a trial")
+    parser.add_argument(
+        "--without", nargs="+", choices=SETS, default=[], help="sets to leave out of training"
+    )
+    return parser.parse_args(argv)
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with images/ and masks/")
-    parser.add_argument("--runs", type=Path, default=Path("runs/cutout"), help="where checkpoints go")
-    parser.add_argument("-o", "--output", type=Path, default=Path("src/pgmcore/models/fast.npz"))
-    parser.add_argument("--share", type=float, default=1.0, help="of the full number of steps, for a trial")
-    args = parser.parse_args(argv)
+    args = _arguments(argv)
     cv2.setNumThreads(1)
     torch.manual_seed(0)
-    training, validation = load_split(args.data)
+    packed, runs = args.runs / "sets", args.runs / args.model
+    for name in SETS:
+        if not (packed / f"{name}.npz").exists():
+            pack(name, Folders(args.data, args.copies), packed / f"{name}.npz")
+    training = Corpus(packed, [name for name in SETS if name not in args.without], held_out=False)
+    validation = Corpus(packed, SETS, held_out=True)
+    corpora = training, validation
 
-    def budget(stage: str) -> tuple[int, Path]:
-        return max(1, round(args.share * STEPS[stage])), args.runs / f"{stage}.pt"
-
-    image = image_network.train(training, validation, *budget("image"))
-    image = image_network.train(training, validation, *budget("polish"), polish=image)
-    networks = {**untrained(), "image": image}
-    graph_networks.train(networks, training, validation, *budget("graph"))
-    for name in ("coarse_edge", "fine_edge", "first_matte", "second_matte"):
-        pixel_networks.train(name, networks, training, validation, *budget(name))
-    score_network.train(networks, validation, *budget("score"))
-    with atomic_write(args.output) as file:
-        np.savez_compressed(file, allow_pickle=False, **export(networks))
+    trainee = TRAINEES[args.model]()
+    start = weights.read(args.start) if args.start else None
+    predictor_training.train(trainee, start, corpora, args.steps or trainee.steps, runs / "predictor.pt")
+    predictor, networks = trainee.export(), untrained()
+    for stage, steps in STEPS.items():
+        budget = max(1, round(args.share * steps)), runs / f"{stage}.pt"
+        if stage == "graph":
+            graph_networks.train(predictor, networks, corpora, *budget)
+        else:
+            pixel_networks.train(stage, Core(predictor, networks), networks[stage], corpora, *budget)
+    turns = round(args.share * SCORED_TURNS)
+    score_network.train(Core(predictor, networks), networks["score"], corpora, turns, runs / "score.pt")
+    with atomic_write(args.output or weights.shipped(args.model)) as file:
+        np.savez_compressed(file, allow_pickle=False, **predictor, **export(networks))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,34 @@
-"""Synthetic photos whose alpha is exact."""
+"""Blending and recolouring, and synthetic photos whose alpha is exact."""
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from .data import Box, Photo, blend, box_around, random_case, recolour
+from .photos import Corpus, Photo
+from .sets import Array
 
 
-def composite(photos: list[Photo], softness: float, rng: Generator) -> Photo:
+def blend(front: Array, back: Array, opacity: Array) -> Array:
+    weight = opacity.astype(np.float32) / 255
+    return cv2.blendLinear(front, back, weight, 1 - weight)
+
+
+def recolour(image: Array, rng: Generator) -> Array:
+    saturation = 0.0 if rng.random() < 0.12 else rng.uniform(0.6, 1.4)
+    mix = saturation * np.eye(3) + (1 - saturation) * np.array([0.299, 0.587, 0.114])
+    if saturation:
+        mix *= rng.uniform(0.9, 1.1, (3, 1))
+    if rng.random() < 0.08:
+        mix = rng.permutation(mix)
+    tone = (np.arange(256) / 255) ** np.exp(rng.normal(0, 0.2)) * rng.uniform(0.7, 1.15) + rng.normal(0, 0.04)
+    if rng.random() < 0.03:
+        tone = 1 - tone
+    return cv2.LUT(cv2.transform(image, mix), (255 * tone).clip(0, 255).astype(np.uint8))
+
+
+def composite(corpus: Corpus, softness: float, rng: Generator) -> Photo:
     """One photo's outline, blurred, between the contents of two others. Its mask is the exact alpha."""
-    shape, *fills = (photos[index] for index in rng.integers(len(photos), size=3))
+    shape, *fills = (corpus.draw(rng, traced=index == 0) for index in range(3))
     scale = rng.uniform(0.8, 1.6)
     smooth = cv2.GaussianBlur(cv2.resize(shape.mask, None, fx=2 * scale, fy=2 * scale), (0, 0), 1.5 * scale)
     size = (smooth.shape[1] // 2, smooth.shape[0] // 2)
@@ -39,26 +58,4 @@ def composite(photos: list[Photo], softness: float, rng: Generator) -> Photo:
         layer = recolour(cv2.resize(fill.image[top : top + height, left : left + width], size), rng)
         noise = rng.choice([0, 2, 6]) * rng.standard_normal(layer.shape, np.float32)
         layers.append((layer + noise).clip(0, 255).astype(np.uint8))
-    return Photo(blend(layers[0], layers[1], alpha), alpha, True)
-
-
-def composite_case(photos: list[Photo], rng: Generator) -> tuple[Photo, Box]:
-    while True:
-        photo = composite(photos, rng.uniform(0, 1.5), rng)
-        if np.count_nonzero(photo.mask > 127) >= 30:
-            return photo, box_around(photo.mask, str(rng.choice(["padded", "loose"])), rng)
-
-
-def twins(photos: list[Photo], rng: Generator) -> tuple[Photo, Box]:
-    """An object beside its mirror image, with a box around both. Only the first is wanted."""
-    photo = composite_case(photos, rng)[0] if rng.random() < 0.5 else random_case(photos, rng, "tight")[0]
-    image, both, wanted = (
-        np.hstack([array, other[:, ::-1]])
-        for array, other in (
-            (photo.image, photo.image),
-            (photo.mask, photo.mask),
-            (photo.mask, 0 * photo.mask),
-        )
-    )
-    flip = np.s_[:, :: rng.choice([-1, 1])]
-    return Photo(image[flip].copy(), wanted[flip].copy(), photo.salient), box_around(both, "padded", rng)
+    return Photo.of_one(blend(layers[0], layers[1], alpha), alpha)

@@ -1,17 +1,19 @@
-"""Turns trained modules into the tables that the core's interpreter runs."""
+"""Turns trained modules into the tables that the core's interpreter runs, and back."""
 
 import operator
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch import fx, nn
+from torch import Tensor, fx, nn
 from torch.nn.utils import fuse_conv_bn_weights
 
-from pgmcore.models.weights import FORMAT_VERSION
+from pgmcore.models.weights import FORMAT_VERSION, core_networks
 
-from .data import Array
 from .layers import ACTIVATIONS, Conv, Dense, Double, Mean, Mix
+from .sets import Array
 
 OPERATIONS = ["input", "dense", "depthwise", "add", "multiply", "mean", "double_size", "mix"]
 PLAIN = {operator.add: "add", torch.mul: "multiply", Mean: "mean", Double: "double_size", Mix: "mix"}
@@ -92,3 +94,47 @@ def export(networks: dict[str, nn.Module]) -> dict[str, Array]:
         for part, array in _network(module).items()
     }
     return {"format_version": np.array(FORMAT_VERSION), **arrays}
+
+
+@torch.no_grad()
+def restore(module: nn.Module, arrays: Mapping[str, Array], name: str, inputs: list[Tensor]) -> None:
+    """Make a convolutional network compute what the file's network of that name does, to train it further.
+
+    Input channels that the stored network lacks start at zero. `inputs` are a batch of typical ones, from
+    which the batch normalisations, which the file holds folded in, get their statistics back.
+    """
+    steps, weights, biases, _ = core_networks(arrays)[name]
+    stored_inputs = steps[np.isin(steps[:, 0], [OPERATIONS.index("dense"), OPERATIONS.index("depthwise")]), 3]
+    called = [
+        module.get_submodule(node.target)
+        for node in _Tracer().trace(module).nodes
+        if node.op == "call_module"
+    ]
+    hooks = []
+    for layer, depth in zip((each for each in called if isinstance(each, Conv)), stored_inputs, strict=True):
+        outputs, wanted, size, _ = layer.conv.weight.shape
+        depth = min(depth, wanted)
+        kernel, weights = np.split(weights, [outputs * size * size * depth])
+        bias, biases = np.split(biases, [outputs])
+        layer.conv.weight.zero_()[:, :depth] = (
+            torch.from_numpy(kernel).view(outputs, size, size, -1).permute(0, 3, 1, 2)
+        )
+        if layer.conv.bias is not None:
+            layer.conv.bias.copy_(torch.from_numpy(bias))
+            continue
+        # Rows of one length, so that one learning rate suits them all.
+        lengths = layer.conv.weight.flatten(1).norm(dim=1).clamp(min=1e-6)
+        layer.conv.weight /= lengths.view(-1, 1, 1, 1)
+        hooks.append(layer.norm.register_forward_pre_hook(partial(_unfold, lengths, torch.from_numpy(bias))))
+    module.eval()(*inputs)
+    for hook in hooks:
+        hook.remove()
+
+
+def _unfold(gain: Tensor, bias: Tensor, norm: Any, inputs: tuple[Tensor]) -> None:
+    """Set a batch normalisation so that it returns `gain * x + bias` for inputs like these."""
+    variance, mean = torch.var_mean(inputs[0], (0, 2, 3))
+    norm.running_mean.copy_(mean)
+    norm.running_var.copy_(variance)
+    norm.weight.copy_(gain * (variance + norm.eps).sqrt())
+    norm.bias.copy_(gain * mean + bias)

@@ -1,49 +1,75 @@
 """The one optimisation loop of all stages, with checkpoints."""
 
-import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
-from torch.nn import functional as F
+from torch.optim import Optimizer
 
 from pgmcore.files.atomic import atomic_write
 
 REPORTS = 24
 
 
+def adamw(model: nn.Module, rate: float, decay: float) -> list[Optimizer]:
+    return [torch.optim.AdamW(model.parameters(), rate, (0.9, 0.99), weight_decay=decay, fused=True)]
+
+
+def muon(model: nn.Module, rate: float, decay: float) -> list[Optimizer]:
+    """Muon for the matrices, which learns more from each example than AdamW; AdamW for the rest."""
+    matrices = [each for each in model.parameters() if each.ndim == 2 and min(each.shape) >= 14]
+    rest = [each for each in model.parameters() if not any(each is matrix for matrix in matrices)]
+    return [
+        torch.optim.Muon(matrices, rate, decay, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(rest, rate, (0.9, 0.99), weight_decay=0, fused=True),
+    ]
+
+
+def resume_finished(model: nn.Module, steps: int, checkpoint: Path) -> bool:
+    """Load a checkpoint that has had all its steps, which spares the stage making its examples."""
+    state = torch.load(checkpoint, "cpu", weights_only=True) if checkpoint.exists() else None
+    if state is None or state["step"] < steps:
+        return False
+    model.load_state_dict(state["model"])
+    model.eval()
+    return True
+
+
 def fit(
     model: nn.Module,
-    groups: list[dict[str, Any]],
+    optimisers: Sequence[Optimizer],
     loss_at: Callable[[float, Generator], Tensor],
     validate: Callable[[], str],
     steps: int,
     checkpoint: Path,
 ) -> None:
-    """Run AdamW under a cosine schedule, resuming from `checkpoint`. `loss_at` gets the progress, 0 to 1."""
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
-    peaks = [group["lr"] for group in optimiser.param_groups]
+    """Optimise, resuming from `checkpoint`. `loss_at` gets the progress, from 0 to 1.
+
+    The rates warm up, hold, and fall to nothing over the last 70% of the steps.
+    """
+    peaks = [[group["lr"] for group in optimiser.param_groups] for optimiser in optimisers]
     first = 0
     if checkpoint.exists():
-        state = torch.load(checkpoint, weights_only=True)
+        state = torch.load(checkpoint, "cpu", weights_only=True)
         model.load_state_dict(state["model"])
-        optimiser.load_state_dict(state["optimiser"])
+        for optimiser, saved in zip(optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
         first = state["step"]
     losses = []
     for step in range(first, steps):
         model.train()
-        for group, peak in zip(optimiser.param_groups, peaks, strict=True):
-            group["lr"] = peak * min(1, (step + 1) / 100) * (0.505 + 0.495 * math.cos(math.pi * step / steps))
         loss = loss_at(step / steps, np.random.default_rng(step))
-        optimiser.zero_grad()
+        model.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(model.parameters(), 2.0, foreach=True)
-        optimiser.step()
+        for optimiser, rates in zip(optimisers, peaks, strict=True):
+            for group, peak in zip(optimiser.param_groups, rates, strict=True):
+                group["lr"] = peak * min(1, (step + 1) / 100, (1 - step / steps) / 0.7)
+            optimiser.step()
         losses.append(loss.item())
         if (step + 1) % max(steps // REPORTS, 100) == 0 or step + 1 == steps:
             model.eval()
@@ -51,16 +77,7 @@ def fit(
                 progress = f"{checkpoint.stem} {step + 1}/{steps} {time.process_time() / 60:.1f} min"
                 print(f"{progress}  loss {np.mean(losses):.4f}  {validate()}", flush=True)
             losses.clear()
+            states = [optimiser.state_dict() for optimiser in optimisers]
             with atomic_write(checkpoint) as file:
-                torch.save(
-                    {"model": model.state_dict(), "optimiser": optimiser.state_dict(), "step": step + 1}, file
-                )
+                torch.save({"model": model.state_dict(), "optimisers": states, "step": step + 1}, file)
     model.eval()
-
-
-def mask_loss(logits: Tensor, truth: Tensor) -> Tensor:
-    """Cross-entropy plus one minus the soft IoU, over (batch, cells)."""
-    probability = logits.sigmoid()
-    overlap = (probability * truth).sum(1)
-    iou = (overlap + 1) / (probability.sum(1) + truth.sum(1) - overlap + 1)
-    return F.binary_cross_entropy_with_logits(logits, truth) + (1 - iou).mean()

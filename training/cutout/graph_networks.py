@@ -1,10 +1,10 @@
 """Stage 2: the unary and pairwise networks, trained through the solver's unrolled steps."""
 
-from collections import deque
+from collections import defaultdict, deque
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -13,14 +13,18 @@ from torch.nn import functional as F
 
 from pgmcore import Config
 
-from .composites import composite_case, twins
-from .data import Array, Box, Photo, add_neighbour, box_around, mask_on_grid, random_case, unfamiliar
-from .fitting import fit
-from .networks import Core, UnaryNetwork
-from .prompts import corrections, rough_prior, scribbles
+from .fitting import adamw, fit, resume_finished
+from .networks import UnaryNetwork
+from .photos import Corpus
+from .sets import Array
+from .users import Core, turns
+from .variations import on_grid
 
-PROMPTS = {"box": 0.34, "corrected": 0.24, "overview": 0.18, "close-up": 0.15, "prior": 0.09}
-BATCH, NEW_PER_STEP = 6, 3
+BATCH = 4
+POOL = 1200
+STEPS_PER_NEW_GRAPH = 2
+# Corrections answer the networks' own errors, so the core takes them up anew this often.
+RENEWAL = 500
 
 
 class Graph(NamedTuple):
@@ -35,51 +39,10 @@ class Graph(NamedTuple):
     area: Tensor
 
 
-def harder(photo: Photo, box: Box, photos: list[Photo], prompt: str, rng: Generator) -> tuple[Photo, Box]:
-    if prompt == "corrected" and rng.random() < 0.25:
-        photo, box = twins(photos, rng)
-    elif prompt == "corrected" and rng.random() < 0.3:
-        # The box holds a second object, which the strokes must keep or remove.
-        crowded = add_neighbour(photo, photos[rng.integers(len(photos))], rng)
-        both = np.maximum(photo.mask, (crowded.image != photo.image).any(2) * np.uint8(255))
-        photo = Photo(crowded.image, crowded.mask if rng.random() < 0.75 else both, photo.salient)
-        box = box_around(both, "padded", rng)
-    elif prompt == "box" and rng.random() < 0.15:
-        photo, box = composite_case(photos, rng)
-    return unfamiliar(photo, box, rng)
-
-
-def prompted_case(
-    core: Core, photos: list[Photo], prompt: str, rng: Generator, vary: bool
-) -> tuple[Photo, Box, dict[str, Any]]:
-    """Return a photo, the box of its frame, and the keywords of `Core.taps` for that kind of prompt."""
-    kind = {
-        "overview": "whole",
-        "close-up": str(rng.choice(["loose", "sloppy"], p=[0.85, 0.15])),
-        "prior": "loose",
-    }.get(prompt)
-    photo, box = random_case(photos, rng, kind, marked=prompt == "overview")
-    if vary:
-        photo, box = harder(photo, box, photos, prompt, rng)
-    if prompt == "prior":
-        prior = rough_prior(photo.mask, box, rng)
-        guess = cv2.resize(prior, photo.mask.shape[::-1]) > 0.5
-        marks = corrections(photo.mask, guess, rng) if rng.random() < 0.2 else None
-        return photo, box, {"boxed": rng.random() < 0.3, "prior": prior, "marks": marks}
-    if prompt == "corrected":
-        return photo, box, {"marks": corrections(photo.mask, core.cut(photo.image, box).mask, rng)}
-    return photo, box, {} if prompt == "box" else {"boxed": False, "marks": scribbles(photo.mask, rng)}
-
-
-def random_graph(core: Core, photos: list[Photo], prompt: str, rng: Generator, vary: bool) -> Graph:
-    photo, box, options = prompted_case(core, photos, prompt, rng, vary)
-    return graph_of(core.taps(photo.image, box, **options), photo.mask)
-
-
 def graph_of(taps: dict[str, Any], mask: Array) -> Graph:
     labels, ends = taps["labels"].ravel(), taps["edges"].astype(np.int64)
     area = np.bincount(labels)
-    truth = np.bincount(labels, mask_on_grid(mask, taps["window"], len(taps["labels"])).ravel()) / area
+    truth = np.bincount(labels, on_grid(mask, taps["window"], len(taps["labels"])).ravel() / 255) / area
     order = np.argsort(ends.ravel().astype(np.int16), kind="stable")
     arrays = [taps["node_features"], taps["edge_features"]]
     arrays += [ends.ravel()[order ^ 1], ends.ravel()[order], order // 2, taps["clamp"]]
@@ -136,26 +99,50 @@ def iou(probability: Tensor, graph: Graph) -> Tensor:
     return (overlap + 1) / (((probability + graph.truth) * graph.area).sum() - overlap + 1)
 
 
+def _follow_predictor(unary: Any) -> None:
+    """Start from a network that passes the predictor's logit on, and little else."""
+    first, hidden, last = (layer.linear for layer in (unary.first, *unary.last))
+    with torch.no_grad():
+        for layer in (unary.middle, *unary.hear):
+            layer.linear.weight.mul_(0.1)
+        last.weight.mul_(0.1)
+        last.bias.zero_()
+        for layer in (first, hidden):
+            layer.weight[:2] = 0
+            layer.bias[:2] = 0
+        # Units 0 and 1 carry the positive and the negative part.
+        first.weight[:2, 0] = torch.tensor([1, -1])
+        hidden.weight[:2, :2] = torch.eye(2)
+        last.weight[0, :2] = torch.tensor([0.4, -0.4])
+
+
 def train(
-    networks: dict[str, Any], training: list[Photo], validation: list[Photo], steps: int, checkpoint: Path
+    predictor: dict[str, Array],
+    networks: dict[str, Any],
+    corpora: tuple[Corpus, Corpus],
+    steps: int,
+    checkpoint: Path,
 ) -> None:
-    model, core = Potentials(networks["pairwise"], networks["unary"]), Core(networks)
-    pool: deque[Graph] = deque(maxlen=600)
-    rng = np.random.default_rng(0)
-    checks = {
-        prompt: [random_graph(core, validation, prompt, rng, False) for _ in range(80)] for prompt in PROMPTS
-    }
+    model = Potentials(networks["pairwise"], networks["unary"])
+    if resume_finished(model, steps, checkpoint):
+        return
+    _follow_predictor(model.unary)
+    training, validation = corpora
+    core = Core(predictor, networks)
+    checks = defaultdict(list)
+    for turn in islice(turns(core, validation, np.random.default_rng(0)), 1 + steps // 16):
+        checks[turn.prompt].append(graph_of(turn.taps, turn.photo.mask))
     check_batches = {prompt: joined(graphs) for prompt, graphs in checks.items()}
-    # A "corrected" prompt answers the errors of the untrained networks at first.
-    renewals = [0.1, 0.4]
+    pool: deque[Graph] = deque(maxlen=POOL)
+    source = turns(core, training, np.random.default_rng(1))
 
     def loss_at(progress: float, rng: Generator) -> Tensor:
-        nonlocal core
-        if renewals and progress >= renewals[0]:
-            core = Core(networks)
-            renewals.pop(0)
-        for prompt in rng.choice(list(PROMPTS), NEW_PER_STEP if pool else 60, p=list(PROMPTS.values())):
-            pool.append(random_graph(core, training, prompt, rng, True))
+        nonlocal source
+        step = round(progress * steps)
+        if step % RENEWAL == RENEWAL - 1:
+            source = turns(Core(predictor, networks), training, rng)
+        for turn in islice(source, step % STEPS_PER_NEW_GRAPH == 0 if pool else 1 + steps // 50):
+            pool.append(graph_of(turn.taps, turn.photo.mask))
         graphs = [pool[index] for index in rng.integers(len(pool), size=BATCH)]
         batch = joined(graphs)
         logits, probability = model(batch)
@@ -180,13 +167,4 @@ def train(
             report.append(f"{prompt} {scores[0]:.3f} -> {scores[1]:.3f}")
         return ", ".join(report)
 
-    with torch.no_grad():
-        model.unary.last[-1].linear.weight.mul_(0.1)  # type: ignore[union-attr, operator]
-    fit(
-        model,
-        [{"params": model.parameters(), "lr": 5e-3, "weight_decay": 0.01}],
-        loss_at,
-        validate,
-        steps,
-        checkpoint,
-    )
+    fit(model, adamw(model, 4e-3, 0.01), loss_at, validate, steps, checkpoint)

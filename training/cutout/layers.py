@@ -1,10 +1,19 @@
 """The layers that the core's network interpreter runs, in their trainable form."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 ACTIVATIONS = {"none": nn.Identity, "relu": nn.ReLU, "hardswish": nn.Hardswish, "hardsigmoid": nn.Hardsigmoid}
+
+
+class Prediction(NamedTuple):
+    logits: Tensor  # (B, 1, h, w)
+    embedding: Tensor  # (B, channels, h', w')
+    coarse_logits: Tensor | None = None
+    iou_logit: Tensor | None = None  # (B, 1): how good the network expects its mask to be
 
 
 class Conv(nn.Module):

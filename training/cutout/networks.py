@@ -1,17 +1,12 @@
-"""All the networks of a weights file, and the core's view of a photo through them."""
+"""The networks that follow a model's predictor."""
 
 from itertools import pairwise
-from typing import Any
 
 from torch import Tensor, nn
 
-from pgmcore import Result, _core
-from pgmcore.engine import Engine
-from pgmcore.models import Model
+from pgmcore import _core
 
-from .data import Array, Box
-from .export import export
-from .image_network import EMBEDDING, SIDE, ImageNetwork
+from .image_network import EMBEDDING
 from .layers import Dense, Mix
 
 
@@ -44,35 +39,11 @@ def perceptron(*widths: int) -> nn.Module:
 
 def untrained() -> dict[str, nn.Module]:
     return {
-        "image": ImageNetwork().eval(),
         "pairwise": perceptron(_core.EDGE_FEATURES, 16, 2),
         "unary": UnaryNetwork(),
         "coarse_edge": perceptron(_core.BAND_FEATURES, 24, 1),
         "fine_edge": perceptron(_core.BAND_FEATURES, 16, 1),
         "first_matte": perceptron(_core.BAND_FEATURES, 32, 24, 1),
         "second_matte": perceptron(_core.BAND_FEATURES, 32, 24, 1),
-        "score": perceptron(_core.SCORE_FEATURES, 1),
+        "score": perceptron(_core.score_feature_count(EMBEDDING), 16, 1),
     }
-
-
-class Core:
-    """The engine with the networks as they stand, so that training sees the very features that users get."""
-
-    def __init__(self, networks: dict[str, nn.Module]) -> None:
-        self.engine = Engine(None, 1, "cpu", Model(export(networks), None, SIDE, EMBEDDING))
-
-    def cut(self, image: Array, box: Box) -> Result:
-        return self.engine.run([_core.Request(image, 255, box)])[0].result
-
-    def taps(
-        self,
-        image: Array,
-        box: Box,
-        *,
-        boxed: bool = True,
-        marks: Array | None = None,
-        prior: Array | None = None,
-    ) -> dict[str, Any]:
-        """Each stage's output in the frame around `box`, which is part of the prompt only if `boxed`."""
-        request = _core.Request(image, 255, box if boxed else None, marks, prior=prior, frame_box=box)
-        return self.engine.run([request], taps=True)[0].taps

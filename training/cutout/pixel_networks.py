@@ -13,10 +13,12 @@ from torch.nn import functional as F
 from pgmcore import _core
 
 from .composites import composite
-from .data import Array, Photo, box_around, random_case, unfamiliar
-from .fitting import fit
-from .networks import Core
+from .fitting import adamw, fit, resume_finished
+from .photos import Corpus, Photo
 from .prompts import rough_prior
+from .sets import Array
+from .users import Core
+from .variations import LEAST_PIXELS, box_around, random_case
 
 PIXELS_PER_PHOTO = 1200
 OPAQUE = 4  # the matte networks work on logits, from minus this to this
@@ -26,7 +28,7 @@ Rows = tuple[Array, Array, Array]  # features, the logit before, the truth
 def enlarged(photo: Photo, scale: float) -> Photo:
     image = cv2.resize(photo.image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
     mask = cv2.resize(cv2.GaussianBlur(photo.mask, (0, 0), 0.7), image.shape[1::-1])
-    return Photo(image, (mask > 127) * np.uint8(255), photo.salient)
+    return Photo.of_one(image, (mask > 127) * np.uint8(255))
 
 
 def some_rows(
@@ -43,22 +45,23 @@ def truth_at_level(mask: Array, level: int) -> Array:
     return cv2.resize(padded, None, fx=0.5**level, fy=0.5**level, interpolation=cv2.INTER_AREA)
 
 
-def edge_rows(name: str, core: Core, photos: list[Photo], rng: Generator) -> Rows:
+def edge_rows(name: str, core: Core, corpus: Corpus, rng: Generator) -> Rows:
     """Pixels along the pipeline's own edge, at the smallest pyramid level or at a finer one."""
     fine = name == "fine_edge"
     while True:
+        # Polygons are too rough to teach single pixels. They teach the coarse level where to keep still.
         photo = (
-            composite(photos, rng.uniform(0, 2), rng)
-            if rng.random() < 0.15
-            else random_case(photos, rng, "tight")[0]
+            composite(corpus, rng.uniform(0, 2), rng)
+            if rng.random() < 0.08
+            else random_case(corpus, "tight", rng, traced=fine or rng.random() < 0.6)[0]
         )
         if fine:
-            photo = enlarged(photo, rng.choice([1.2, 1.5, 2, 3]))
-        if np.count_nonzero(photo.mask > 127) < 30:
+            photo = enlarged(photo, rng.choice([1.5, 2, 3]))
+        if np.count_nonzero(photo.mask > 127) < LEAST_PIXELS:
             continue
-        photo, box = unfamiliar(photo, box_around(photo.mask, str(rng.choice(["padded", "loose"])), rng), rng)
-        prior = rough_prior(photo.mask, box, rng) if rng.random() < 0.35 else None
-        taps = core.taps(photo.image, box, prior=prior)
+        box = box_around(photo.mask, str(rng.choice(["tight", "padded", "loose"])), rng)
+        prior = rough_prior(photo.mask, rng) if rng.random() < 0.15 else None
+        taps = core.run([_core.Request(photo.image, 255, box, prior=prior)])[0].taps
         if len(taps["levels"]) > fine:
             break
     smallest = len(taps["levels"]) - 1
@@ -70,10 +73,10 @@ def edge_rows(name: str, core: Core, photos: list[Photo], rng: Generator) -> Row
     return some_rows(name, taps["levels"][level], taps["level_logits"][climbed], detail, truth, rng)
 
 
-def matte_rows(name: str, core: Core, photos: list[Photo], rng: Generator) -> Rows:
+def matte_rows(name: str, core: Core, corpus: Corpus, rng: Generator) -> Rows:
     """Pixels along a composite's edge, given a mask that misses it by up to a pixel or two."""
     softness = rng.choice([0, 1, 1, 1]) * rng.uniform(0.3, 4.5)
-    photo = composite(photos, softness, rng)
+    photo = composite(corpus, softness, rng)
     wobble = cv2.resize(rng.standard_normal((24, 24), np.float32), photo.mask.shape[::-1])
     seen = cv2.GaussianBlur(photo.mask, (0, 0), 1.0) > 127 + (rng.uniform(0, 45) * wobble).clip(-110, 110)
     colours, cover = (
@@ -81,7 +84,7 @@ def matte_rows(name: str, core: Core, photos: list[Photo], rng: Generator) -> Ro
         ((2 * seen - 1) * OPAQUE * _core.LOGIT_SCALE).astype(np.int8),
     )
     if name == "second_matte":
-        cover = _core.first_matte_pass(list(colours), cover, core.engine.model.core)
+        cover = _core.first_matte_pass(list(colours), cover, core.model.core)
     return some_rows(name, colours, cover, None, photo.mask, rng)
 
 
@@ -101,25 +104,18 @@ def matte_loss(output: Tensor, before: Tensor, truth: Tensor) -> Tensor:
 
 
 def train(
-    name: str,
-    networks: dict[str, nn.Module],
-    training: list[Photo],
-    validation: list[Photo],
-    steps: int,
-    checkpoint: Path,
+    name: str, core: Core, network: nn.Module, corpora: tuple[Corpus, Corpus], steps: int, checkpoint: Path
 ) -> None:
     """Fit one of "coarse_edge", "fine_edge", "first_matte" and "second_matte", in that order."""
-    core, network, rng = Core(networks), networks[name], np.random.default_rng(0)
+    if resume_finished(network, steps, checkpoint):
+        return
+    training, validation = corpora
+    rng = np.random.default_rng(0)
     is_matte = name.endswith("matte")
     loss: Callable[[Tensor, Tensor, Tensor], Tensor] = matte_loss if is_matte else edge_loss
 
-    def table(photos: list[Photo], count: int) -> list[Tensor]:
-        # Polygons are too rough to teach pixels.
-        traced = [photo for photo in photos if photo.salient]
-        rows = [
-            matte_rows(name, core, traced, rng) if is_matte else edge_rows(name, core, traced, rng)
-            for _ in range(count)
-        ]
+    def table(corpus: Corpus, count: int) -> list[Tensor]:
+        rows = [(matte_rows if is_matte else edge_rows)(name, core, corpus, rng) for _ in range(count)]
         return [torch.from_numpy(np.concatenate(column)) for column in zip(*rows, strict=True)]
 
     examples, checks = table(training, max(steps // 8, 2)), table(validation, max(steps // 80, 2))
@@ -137,11 +133,4 @@ def train(
         ]
         return "error in the band {:.4f} -> {:.4f}".format(*errors)
 
-    fit(
-        network,
-        [{"params": network.parameters(), "lr": 1e-2, "weight_decay": 1e-3}],
-        loss_at,
-        validate,
-        steps,
-        checkpoint,
-    )
+    fit(network, adamw(network, 1e-2, 1e-3), loss_at, validate, steps, checkpoint)

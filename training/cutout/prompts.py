@@ -1,12 +1,14 @@
-"""Simulated strokes and priors."""
+"""Simulated clicks, strokes and priors."""
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from pgmcore import _core
+from pgmcore.inputs.prompts import Stroke
 
-from .data import Array, Box
+from .photos import tight_box
+from .sets import Array
 
 
 def _depth(region: Array) -> Array:
@@ -59,6 +61,29 @@ def _draw(
     np.copyto(marks, drawn, where=region & (drawn != 0))
 
 
+def click(mask: Array, guess: Array, rng: Generator) -> Array:
+    """One click in an error of `guess`: mostly at the deepest point of the largest, as people correct."""
+    marks, inside = np.zeros(mask.shape, np.int8), mask > 127
+    missed, extra = (_depth(np.pad(wrong, 1))[1:-1, 1:-1] for wrong in (inside & ~guess, guess & ~inside))
+    depth = missed + extra
+    least = depth.max() * (0.99 if rng.random() < 0.65 else rng.uniform(0.3, 0.9))
+    if least > 0:
+        spot = rng.choice(np.flatnonzero(depth >= least))
+        marks.flat[spot] = 1 if inside.flat[spot] else -1
+    return marks
+
+
+def correcting_stroke(mask: Array, guess: Array, rng: Generator) -> Stroke:
+    """Mostly a click in an error of `guess`; otherwise a short stroke from there."""
+    y, x = np.argwhere(click(mask, guess, rng))[0]
+    start, foreground = np.array([x, y], float), bool(mask[y, x] > 127)
+    if rng.random() < 0.8:
+        return Stroke(start[None], 0, foreground)
+    depth = _depth(((mask > 127) == foreground) & (guess != foreground))
+    radius = min(3, depth[y, x] / 3)
+    return Stroke(_wander(depth, start, 6 * depth[y, x], 2 * radius, False, rng), radius, foreground)
+
+
 def scribbles(mask: Array, rng: Generator, style: str | None = None) -> Array:
     """Marks that alone say which object is meant: clicks, a few strokes, or many."""
     style = style or str(rng.choice(["clicks", "sparse", "detailed"], p=[0.2, 0.45, 0.35]))
@@ -98,9 +123,10 @@ def corrections(mask: Array, guess: Array, rng: Generator) -> Array:
     return marks
 
 
-def rough_prior(mask: Array, box: Box, rng: Generator) -> Array:
+def rough_prior(mask: Array, rng: Generator) -> Array:
     """The mask as another network might see it: coarse, and half the time also bent and blotched."""
-    cell = max(1.0, max(box[2] - box[0], box[3] - box[1]) / rng.uniform(8, 50))
+    box = tight_box(mask)
+    cell = max(1.0, 1.3 * max(box[2] - box[0], box[3] - box[1]) / rng.uniform(8, 50))
     height, width = (max(2, round(side / cell)) for side in mask.shape)
     prior = cv2.resize(mask.astype(np.float32) / 255, (width, height), interpolation=cv2.INTER_AREA)
     if rng.random() < 0.55:

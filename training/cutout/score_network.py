@@ -1,48 +1,55 @@
-"""Stage 4: a logistic regression from the signs of doubt to the IoU."""
+"""Stage 4: from the signs of doubt, and the predictor's own summary, to the IoU."""
 
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .data import Photo
-from .fitting import fit
-from .graph_networks import prompted_case
-from .networks import Core
-from .pixel_networks import truth_at_level
+from .fitting import adamw, fit, resume_finished
+from .photos import Corpus
+from .users import Core, Turn, turns
 
-PROMPTS = {"box": 0.64, "corrected": 0.12, "close-up": 0.12, "prior": 0.12}
+STEPS = 2000
 
 
-def train(networks: dict[str, nn.Module], validation: list[Photo], steps: int, checkpoint: Path) -> None:
-    """Fit on the validation photos, since only they show how the other networks do on new ones."""
-    core, network, rng = Core(networks), networks["score"], np.random.default_rng(0)
-    rows, ious = [], []
-    for prompt in rng.choice(list(PROMPTS), steps, p=list(PROMPTS.values())):
-        photo, box, options = prompted_case(core, validation, prompt, rng, False)
-        taps = core.taps(photo.image, box, **options)
-        x0, y0, x1, y1 = taps["window"]
-        found, truth = (
-            taps["level_logits"][0] > 0,
-            truth_at_level(photo.mask[y0:y1, x0:x1], len(taps["levels"]) - 1) > 127,
-        )
-        rows.append(taps["score_features"])
-        ious.append((found & truth).sum() / max((found | truth).sum(), 1))
-    features, wanted = torch.from_numpy(np.stack(rows)), torch.tensor(ious, dtype=torch.float32)
+def _row(network: nn.Module, turn: Turn) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the features, the factor by which the engine lowered the network's score, and the true IoU."""
+    features = torch.from_numpy(turn.taps["score_features"])
+    found, truth = turn.result.mask, turn.photo.mask > 127
+    with torch.no_grad():
+        factor = (turn.result.score / network(features)[0].sigmoid()).clamp(0.01, 1)
+    return features, factor, torch.tensor(float((found & truth).sum() / (found | truth).sum()))
 
-    def loss_at(*_: object) -> Tensor:
-        return F.binary_cross_entropy_with_logits(network(features)[:, 0], wanted)
+
+def train(
+    core: Core, network: nn.Module, corpora: tuple[Corpus, Corpus], count: int, checkpoint: Path
+) -> None:
+    """Fit on `count` turns. The held-out photos give half, as only they show how new photos fare."""
+    if resume_finished(network, STEPS, checkpoint):
+        return
+    rng = np.random.default_rng(0)
+    rows = []
+    for corpus in corpora:
+        # With no prompt, a photo may have no object that stands out. The score must learn to say so.
+        hidden = turns(core, corpus, rng, "none", only="camouflaged")
+        for source, share in ((turns(core, corpus, rng), 0.44), (hidden, 0.06)):
+            source = (turn for turn in source if turn.prompt != "overview")
+            rows += [_row(network, turn) for turn in islice(source, max(1, round(share * count)))]
+    features, factors, ious = map(torch.stack, zip(*rows, strict=True))
+
+    def scores(noise: float = 0) -> Tensor:
+        return factors * network(features + noise * torch.randn_like(features))[:, 0].sigmoid()  # type: ignore[no-any-return]
+
+    def loss_at(progress: float, rng: Generator) -> Tensor:
+        """The noise keeps the network from leaning on any one feature."""
+        predicted = scores(noise=0.1)
+        return F.binary_cross_entropy(predicted, ious) + (predicted - ious).abs().mean()
 
     def validate() -> str:
-        return f"mean error of the fit {(network(features)[:, 0].sigmoid() - wanted).abs().mean():.3f}"
+        return f"mean error of the fit {(scores() - ious).abs().mean():.3f}"
 
-    fit(
-        network,
-        [{"params": network.parameters(), "lr": 3e-2, "weight_decay": 0.02}],
-        loss_at,
-        validate,
-        steps,
-        checkpoint,
-    )
+    fit(network, adamw(network, 1e-2, 0.3), loss_at, validate, STEPS, checkpoint)

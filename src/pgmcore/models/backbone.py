@@ -13,7 +13,7 @@ DINOV2_DIGEST = "04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee2008
 WEIGHTS_FILE = "model.safetensors"
 FOLDER_VARIABLE = "PGMCORE_BACKBONE_FOLDER"
 # Raise this when a change to `dinov2_graph` alters the graph that the same weights give.
-GRAPH_VERSION = 1
+GRAPH_VERSION = 2
 
 
 def _how_to_fetch(repository: str) -> str:

@@ -76,6 +76,7 @@ class _Builder:
         kernel, bias = self.pair("patch_embed.proj")
         kernel = kernel.transpose(0, 2, 3, 1) / _DEVIATION
         bias = bias - (kernel * _MEAN).sum((1, 2, 3))
+        images = self.node("Resize", images, "", "", np.array(2 * [side * PATCH]), axes=[1, 2], mode="linear")
         x = self.node("Reshape", images, np.array([0, side, PATCH, side, PATCH * 3]))
         x = self.node("Transpose", x, perm=[0, 1, 3, 2, 4])
         x = self.node("Reshape", x, np.array([0, side * side, -1]))
@@ -102,7 +103,8 @@ class _Builder:
 def build_graph(weights: Mapping[str, Floats], size: int, taps: Sequence[int], quantised: bool) -> bytes:
     """Return a graph from "images" to "tokens". It ends at the last tap.
 
-    The images are (B, size, size, 3) RGB in 0..255. The tokens are (B, 1 + patches, taps * 384): the class
+    The images are (B, H, W, 3) RGB in 0..255, and are resized bilinearly to `size`.
+    The tokens are (B, 1 + patches, taps * 384): the class
     token first, with the normalised outputs of the blocks that `taps` counts from 1 side by side.
     """
     builder = _Builder(weights, quantised)
@@ -114,7 +116,7 @@ def build_graph(weights: Mapping[str, Floats], size: int, taps: Sequence[int], q
         if index + 1 in taps:
             tapped.append(builder.normalised(x, "norm"))
     builder.nodes.append(helper.make_node("Concat", tapped, ["tokens"], axis=2))
-    images = helper.make_tensor_value_info("images", TensorProto.FLOAT, ["batch", size, size, 3])
+    images = helper.make_tensor_value_info("images", TensorProto.FLOAT, ["batch", "height", "width", 3])
     shape: list[str | int] = ["batch", 1 + side * side, len(taps) * WIDTH]
     tokens = helper.make_tensor_value_info("tokens", TensorProto.FLOAT, shape)
     graph = helper.make_graph(builder.nodes, "dinov2", [images], [tokens], builder.constants)

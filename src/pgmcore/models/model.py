@@ -1,13 +1,23 @@
 """A model, and the first stage that it may have in Python."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol
+from contextvars import ContextVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pgmcore import _core
 from pgmcore.models.weights import core_networks
+
+
+class Hardware(NamedTuple):
+    threads: int
+    cuda: bool
+
+
+# What the call under way may use, for its predictor to read.
+hardware = ContextVar("hardware", default=Hardware(threads=1, cuda=False))  # noqa: B039 - it is immutable
 
 
 class Predictor(Protocol):
