@@ -11,13 +11,20 @@ import command_jobs as jobs
 
 # A child starts with its parent's peak memory, so a small process does the measuring.
 MEASURE = """
-import resource, subprocess, sys, urllib.request
+import asyncio, resource, subprocess, sys
+
+async def open_a_photo(address):
+    import aiohttp
+    async with aiohttp.ClientSession() as session:
+        socket = await session.ws_connect(f"{address}api/socket", max_msg_size=0)
+        await socket.send_json({"op": "open", "photo": 0})
+        while "reply" not in await socket.receive_json():
+            pass
+
 command = [sys.executable, "-m", "pgmcore", *sys.argv[1:]]
 with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
     if sys.argv[1] == "annotate":
-        address = run.stdout.readline().split()[-1]
-        for path in ("start", "photos/0", "coco"):
-            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{address}api/{path}").read()
+        asyncio.run(open_a_photo(run.stdout.readline().split()[-1]))
         run.terminate()
     run.stdout.read()
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)

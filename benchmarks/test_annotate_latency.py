@@ -11,11 +11,12 @@ import pytest
 from PIL import Image
 from skimage import data
 
-from annotate_page import Annotator, chromium, running_server
+from annotate_page import Annotator, headless_browser, running_server, until
+from pgmcore import models
 
 MOVES = 240
 
-RECORDER = """() => {
+RECORDER = """
   window.log = { moves: [], masks: [] };
   const canvas = document.getElementById("masks");
   canvas.addEventListener("pointermove", (event) => {
@@ -27,28 +28,32 @@ RECORDER = """() => {
     channel.port1.onmessage = () => log.masks.push([detail.pointerTime, performance.now()]);
     channel.port2.postMessage(null);
   });
-}"""
+"""
 
-ALL_PAINTED = "log.masks.at(-1)?.[0] >= log.moves.at(-1)"
+ALL_PAINTED = "return log.masks.at(-1)?.[0] >= log.moves.at(-1)"
 
 
 def move_steadily(user, path):
-    origin = np.array(user.on_screen(0, 0))
-    scale = user.on_screen(1, 0)[0] - origin[0]
-    started = time.time()
-    for index, point in enumerate(path):
+    """Past WebDriver's actions, which are too slow for this rate."""
+    positions, started = user.on_screen(*path), time.time()
+    for index, (x, y) in enumerate(positions):
         time.sleep(max(0, started + index / 60 - time.time()))
-        user.page.mouse.move(*(origin + point * scale))
+        move = {"type": "mouseMoved", "x": x, "y": y, "button": "left", "buttons": 1}
+        user.driver.execute_cdp_cmd("Input.dispatchMouseEvent", move)
 
 
 @pytest.mark.parametrize("gesture", ["box", "stroke"])
 @pytest.mark.parametrize("size", [(600, 400), (4243, 2829)], ids=["0.24MP", "12MP"])
-def test_pointer_to_painted_mask(tmp_path, size, gesture):
+@pytest.mark.parametrize("model", models.NAMES)
+def test_pointer_to_painted_mask(tmp_path, model, size, gesture):
     Image.fromarray(data.coffee()).resize(size, Image.Resampling.LANCZOS).save(tmp_path / "a.jpg", quality=92)
     turn = np.linspace(0, 4 * np.pi, MOVES)
     circle = np.stack([np.cos(turn), np.sin(turn)], axis=1)
-    with chromium() as browser, running_server(tmp_path / "a.jpg") as address:
-        user = Annotator(browser.new_page(viewport={"width": 1440, "height": 900}))
+    with (
+        headless_browser(tmp_path, (1440, 900)) as browser,
+        running_server(tmp_path / "a.jpg", "--model", model) as address,
+    ):
+        user = Annotator(browser)
         user.visit(address)
         if gesture == "box":
             start, path = np.multiply((0.11, 0.03), size), ((0.74, 0.85) + 0.12 * circle) * size
@@ -58,15 +63,14 @@ def test_pointer_to_painted_mask(tmp_path, size, gesture):
             path = ((0.47, 0.55) + np.linspace(0.1, 0.25, MOVES)[:, None] * circle) * size
             start = path[0]
         user.hold(start)
-        user.page.evaluate(RECORDER)
+        user.script(RECORDER)
         move_steadily(user, path)
-        while not user.page.evaluate(ALL_PAINTED):
-            time.sleep(0.05)
-        log = user.page.evaluate("log")
+        until(lambda: user.script(ALL_PAINTED))
+        log = user.script("return log")
     moves, (answered, painted) = np.array(log["moves"]), np.transpose(log["masks"])
     delays = painted[np.searchsorted(answered, moves)] - moves
     assert len(moves) == MOVES
     median, tail = np.percentile(delays, [50, 95])
     seconds = (moves[-1] - moves[0]) / 1000
-    print(f"\n{size} {gesture}: median {median:.0f} ms, 95th percentile {tail:.0f} ms")
+    print(f"\n{model} {size} {gesture}: median {median:.0f} ms, 95th percentile {tail:.0f} ms")
     print(f"{MOVES / seconds:.0f} moves and {len(set(answered)) / seconds:.0f} masks a second")

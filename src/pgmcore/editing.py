@@ -54,7 +54,7 @@ def _within(array: NDArray[Any], box: Box) -> NDArray[Any]:
     return array[box[1] : box[3], box[0] : box[2]]
 
 
-def _pixels_of(stroke: Stroke, within: Box) -> tuple[NDArray[np.int8], Box] | None:
+def stroke_pixels(stroke: Stroke, within: Box) -> tuple[NDArray[np.int8], Box] | None:
     """Return the stroke's marks and their place, or None if it marks no pixel there."""
     low = np.maximum(stroke.points.min(0) - stroke.radius - 1, within[:2]).astype(int)
     high = np.minimum(stroke.points.max(0) + stroke.radius + 2, within[2:]).astype(int)
@@ -91,12 +91,12 @@ class Editor:
         self._clear_marks()
 
     def after_box(self, step: Step, box: Box | None) -> Step:
-        strokes = tuple(stroke for stroke in step.strokes if _pixels_of(stroke, box or self._bounds))
+        strokes = tuple(stroke for stroke in step.strokes if stroke_pixels(stroke, box or self._bounds))
         return Step(box, strokes, box is not None or any(stroke.foreground for stroke in strokes))
 
     def after_stroke(self, step: Step, stroke: Stroke, on_show: bool) -> Step:
         """`on_show` says that the user has seen the step's mask, even if no prompt chose its object."""
-        if not _pixels_of(stroke, self._bounds):
+        if not stroke_pixels(stroke, self._bounds):
             return step
         if step.has_object or on_show:
             return Step(step.box, (*step.strokes, stroke), True, amends=step)
@@ -106,7 +106,7 @@ class Editor:
         """The box and the strokes stay where they agree with the mask."""
 
         def agrees(stroke: Stroke) -> bool:
-            pixels = _pixels_of(stroke, self._bounds)
+            pixels = stroke_pixels(stroke, self._bounds)
             return pixels is None or bool(
                 (_within(mask, pixels[1])[pixels[0] != 0] == stroke.foreground).all()
             )
@@ -141,7 +141,7 @@ class Editor:
             amendment = _core.Amendment(step.mask.logits(), step.mask.window)
         elif before:
             stroke = step.strokes[-1]
-            marks, place = _pixels_of(stroke, self._bounds) or (None, None)
+            marks, place = stroke_pixels(stroke, self._bounds) or (None, None)
             shown = before.result
             amendment = _core.Amendment(
                 shown._logits, shown.window, before.frame_box, marks, place, stroke.foreground

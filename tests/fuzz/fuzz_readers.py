@@ -28,11 +28,15 @@ from box_files import HEIGHT, PHOTOS, WIDTH, WRITERS, random_boxes
 from damage import as_bytes, damaged_bytes, damaged_json, damaged_text
 from PIL import Image
 
-from pgmcore.annotate.export import export_coco
-from pgmcore.annotate.project import lowest_score, open_masks
-from pgmcore.annotate.prompts import PromptFile, Subject
+from pgmcore.annotate import views
+from pgmcore.annotate.edits import PhotoEditor
+from pgmcore.annotate.export import Export
+from pgmcore.annotate.history import Author
+from pgmcore.annotate.sources import open_project
+from pgmcore.annotate.subjects import Cut
 from pgmcore.cli import main
 from pgmcore.files.folder import ImageFolder
+from pgmcore.formats.masks import MaskWindow
 from pgmcore.formats.reading import read_annotations
 from pgmcore.formats.writing import WRITERS as OUTPUT_FORMATS
 
@@ -125,45 +129,49 @@ def check_numbers_are_finite(text):
 
 
 def check_annotator(source, place):
+    output = place / "mended.json"
     try:
-        project = open_masks(source, photos(place.parent), None, orient=True, follow_links=False)
+        with open_project(source, photos(place.parent), read_only=True) as project:
+            json.dumps(views.job_view(project), allow_nan=False)
+            Export(project).write(output, "coco", lambda share: None)
     except ValueError as error:
         assert "nested more than" in str(error), error  # in a mask, which the command did not read
         return
-    json.dumps([lowest_score(entry) for entry in project.photos], allow_nan=False)
-    file = io.StringIO()
-    export_coco(file, project, [project.subjects(entry) for entry in project.dataset.entries])
-    check_numbers_are_finite(file.getvalue())
+    check_numbers_are_finite(output.read_text())
 
 
 def check_prompts(rng, place):
-    events = [
-        {
-            "photo": "a.png",
-            "id": str(number),
-            "object": f"key {number}",
-            "name": box.label,
-            "box": box.corners,
-        }
-        | rng.choice([{}, {"stroke": {"points": [[3, 4], [9, 9]], "foreground": True, "radius": 2}}])
-        for number, box in enumerate(random_boxes(rng))
-    ]
+    """Lines of version 1, which are cut and upgraded, among those of version 2."""
+    mask = vars(Cut.of(MaskWindow(np.ones((3, 2), bool), 4, 5), (WIDTH, HEIGHT), 0.5, ["tiny_box"]))
+    events = []
+    for number, box in enumerate(random_boxes(rng)):
+        stroke = rng.choice([{}, {"stroke": {"points": [[3, 4], [9, 9]], "foreground": True, "radius": 2}}])
+        shape = {"box": box.corners} | stroke
+        new = {"kind": "edit", "class": [number, box.label], "shape": shape | {"mask": mask}}
+        old = {"name": box.label} | shape
+        events.append(
+            {"photo": "a.png", "id": str(number), "object": f"key {number}"} | rng.choice([old, new])
+        )
     others = [{"photo": "a.png", "id": "gone", "object": "other", "delete": True}]
     others += [{"photo": "a.png", step: "gone"} for step in ("undo", "redo")]
     pieces, path = Pieces(rng), place / "prompts.jsonl"
-    lines = [pieces({"format": "pgmcore-prompts", "version": 1})]
+    lines = [pieces({"format": "pgmcore-prompts", "version": 2})]
     lines += [pieces(json.loads(json.dumps(event)), event) for event in events + others]
-    path.write_bytes(content := as_bytes(rng.choice(["", "\ufeff"]) + rng.choice(["\n", "\r\n"]).join(lines)))
+    path.write_bytes(as_bytes(rng.choice(["", "\ufeff"]) + rng.choice(["\n", "\r\n"]).join(lines)))
+    opened = partial(open_project, photos(place.parent) / "a.png", prompts=path)
     try:
-        prompts = PromptFile(path)
+        with opened() as project:
+            message = {"id": "last", "object": "new", "name": "cat", "box": [1, 2, 30, 40]}
+            PhotoEditor(project, 0, Author()).shape(message)
     except ValueError as error:
         assert None in pieces.damaged and str(path) in str(error), error
         return
-    prompts.edit("a.png", "new", Subject("cat"), {"box": [1, 2, 3, 4]})
-    subjects = PromptFile(path).histories["a.png"].replay({})
-    assert path.read_bytes().startswith(content) and subjects["new"] == Subject("cat", (1, 2, 3, 4))
-    assert all(isinstance(key, str) for key in subjects)
-    lost = [event for event in events if event not in pieces.damaged and event["object"] not in subjects]
+    with opened() as project:
+        shown = views.photo_view(project, 0, Author())["objects"]
+    json.dumps(shown, allow_nan=False)
+    boxes = {item["key"]: item["box"] for item in shown}
+    assert boxes["new"] == (1, 2, 30, 40) and all(isinstance(key, str) for key in boxes)
+    lost = [event for event in events if event not in pieces.damaged and event["object"] not in boxes]
     # A damaged line may still be a valid edit of another's.
     assert len(lost) <= len(pieces.damaged), f"lost without a word: {lost}"
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from box_samples import photo_of
-from pgmcore.annotate.prompts import PromptFile, Subject
+from pgmcore.annotate.workfile import WorkFile
 from pgmcore.cli import main
 
 resource = pytest.importorskip("resource")
@@ -163,11 +163,10 @@ def test_a_disk_that_fills_at_any_output_loses_no_work(
         assert "resuming: 2 of 2" in caplog.text and files(folder) == whole
 
 
-@pytest.mark.parametrize("room", [10, 60])
-def test_a_prompt_that_does_not_fit_is_an_error_and_spoils_no_other(tmp_path, room):
-    prompts = PromptFile(tmp_path / "prompts.jsonl")
+@pytest.mark.parametrize("room", [10, 70])
+def test_edits_that_do_not_fit_are_an_error_and_leave_no_trace(tmp_path, room):
+    file = WorkFile(tmp_path / "prompts.jsonl")
     with room_for(room), pytest.raises(OSError, match=r"prompts\.jsonl"):
-        prompts.edit("a.png", "lost", Subject("cat"), {"box": [1, 2, 3, 4]})
-    prompts.edit("a.png", "kept", Subject("dog"), {"box": [5, 6, 7, 8]})
-    for each in (prompts, PromptFile(prompts.path)):
-        assert each.histories["a.png"].replay({}) == {"kept": Subject("dog", (5, 6, 7, 8))}
+        file.append([{"fits": 1}, {"does not": "x" * 100}])
+    file.append([{"kept": 1}])
+    assert list(file.read().values()) == [b'{"kept":1}']

@@ -1,146 +1,222 @@
-"""The requests that the page makes. Prompts are saved on the event loop; masks are cut on another thread."""
+"""The page's socket. All requests run in turn on one thread, and every tab is told of each change."""
 
 import asyncio
 import io
-from collections.abc import Callable
+import json
+import logging
+import secrets
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
-from typing import Any, TypeVar
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import IO, Any, TypeVar
+from urllib.parse import quote
 
-from aiohttp import web
+from aiohttp import WSMsgType, web
 
-from pgmcore.annotate.cutter import Cutter
-from pgmcore.annotate.export import export_coco, export_picture, shown_picture
-from pgmcore.annotate.project import Project, failure, key_of, lowest_score
-from pgmcore.annotate.prompts import Subject, edited
-from pgmcore.formats.dataset import Entry, number
-from pgmcore.formats.reading import DEFAULT_CLASS
-from pgmcore.jobs.masks.cutting import PHOTO_ERRORS
-from pgmcore.jobs.masks.photos import photo_problem
+from pgmcore.annotate import downloads, edits, views
+from pgmcore.annotate.edits import Message, PhotoEditor
+from pgmcore.annotate.export import Export
+from pgmcore.annotate.history import Author
+from pgmcore.annotate.project import Project
+from pgmcore.annotate.subjects import text, well_formed
+from pgmcore.formats.writing import WRITERS
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
-# Photos listed on each side of the open one.
-_NEARBY = 100
+_PHOTO_EDITS: dict[str, Callable[[PhotoEditor, Message], Any]] = {
+    "shape": PhotoEditor.shape,
+    "unstroke": PhotoEditor.unstroke,
+    "assign": PhotoEditor.assign,
+    "delete": PhotoEditor.delete,
+    "done": PhotoEditor.done,
+    "undo": PhotoEditor.step,
+    "redo": PhotoEditor.step,
+}
+_CLASS_EDITS: dict[str, Callable[[Project, Message], Any]] = {
+    "addClass": edits.add_class,
+    "renameClass": edits.rename_class,
+    "removeClass": edits.remove_class,
+}
+# Photos whose headers are read between two reports to the tabs.
+_CHECKED_AT_ONCE = 200
+
+
+@dataclass(eq=False)
+class Tab(Author):
+    index: int | None = None
+    # A tab that has stopped reading must not hold up the others.
+    outbox: asyncio.Queue[Message] = field(default_factory=asyncio.Queue)
 
 
 class Api:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._engine = ThreadPoolExecutor(1, "engine")
-        self._cutter = lru_cache(maxsize=2)(lambda index: project.open(project.photos[index]))
+        self._worker = ThreadPoolExecutor(1, "project")
+        self._tabs: set[Tab] = set()
+        self._downloads: dict[str, tuple[str, IO[bytes]]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._stopping = threading.Event()
 
     def routes(self, prefix: str) -> list[web.RouteDef]:
-        photo = prefix + r"/photos/{index:\d{1,9}}"
         return [
-            web.get(f"{prefix}/start", self._start),
-            web.get(f"{prefix}/coco", self._coco),
-            web.get(photo, self._state),
-            web.get(f"{photo}/picture", self._picture),
-            web.get(photo + "/{kind:cutout|mask}", self._export),
-            web.post(f"{photo}/preview", self._preview),
-            web.post(f"{photo}/edit", self._edit),
-            web.post(photo + "/{step:undo|redo}", self._step),
+            web.get(f"{prefix}/socket", self._socket),
+            web.get(prefix + r"/photos/{index:\d{1,9}}/picture", self._picture),
+            web.get(prefix + "/downloads/{key}", self._download, allow_head=False),
         ]
 
-    async def _start(self, request: web.Request) -> web.Response:
-        project = self._project
-        last = (
-            index for index, entry in enumerate(project.photos) if entry.name == project.prompts.last_photo
-        )
-        names = [str(category.get("name")) for category in project.dataset.categories.values()]
-        return web.json_response({"index": next(last, 0), "count": len(project.photos), "names": names})
+    async def lifetime(self, app: web.Application) -> AsyncIterator[None]:
+        self._loop = asyncio.get_running_loop()
+        self._spawn(self._check_photos())
+        yield
+        self._stopping.set()
 
-    async def _state(self, request: web.Request) -> web.Response:
-        index, entry = self._photo(request)
-        subjects = self._project.subjects(entry)
-        history = self._project.prompts.histories[entry.name]
-        state: dict[str, Any] = {
-            "index": index,
-            "name": entry.name,
-            "nearby": self._nearby(index),
-            "canUndo": bool(history.done),
-            "canRedo": bool(history.undone),
-        }
+    async def _socket(self, request: web.Request) -> web.WebSocketResponse:
+        socket, tab = web.WebSocketResponse(compress=False), Tab()
+        await socket.prepare(request)
+        sender = self._spawn(_forward(tab.outbox, socket))
         try:
-            size, shapes = await self._with_cutter(
-                index, lambda cutter: (cutter.photo.size, cutter.shapes(list(subjects.values())))
-            )
-        except PHOTO_ERRORS as error:
-            problem = photo_problem(error, entry, self._project.folder.root)
-            return web.json_response(state | {"problem": problem, "objects": []})
-        notes = {key_of(box): failure(box) for box in entry.boxes}
-        objects = [
-            {"key": key, "name": subject.name, "box": subject.box}
-            | {
-                "strokes": list(map(vars, subject.strokes)),
-                "note": None if subject.prompts else notes.get(key),
+            await self._in_turn(self._welcome, tab)
+            async for frame in socket:
+                if frame.type is WSMsgType.TEXT and isinstance(message := json.loads(frame.data), dict):
+                    if message.get("op") == "export":
+                        self._spawn(self._reply(tab, message, self._export(tab, message)))
+                    else:
+                        await self._reply(tab, message, self._in_turn(self._handle, tab, message))
+        finally:
+            tab.is_open = False
+            self._worker.submit(self._tabs.discard, tab)
+            sender.cancel()
+        return socket
+
+    async def _reply(self, tab: Tab, message: Message, work: Coroutine[Any, Any, Any]) -> None:
+        try:
+            reply = {"result": await work}
+        except Exception as error:
+            if not isinstance(error, ValueError | OSError):
+                log.exception("%s failed", message.get("op"))
+            # A ValueError refuses the request. After anything else it is worth another try.
+            reply = {
+                "error": str(error) or type(error).__name__,
+                "unsaved": not isinstance(error, ValueError),
             }
-            | shape
-            for (key, subject), shape in zip(subjects.items(), shapes, strict=True)
-        ]
-        return web.json_response(state | {"size": size, "objects": objects})
+        tab.outbox.put_nowait(reply | {"reply": message.get("request")})
+
+    def _welcome(self, tab: Tab) -> None:
+        self._tabs.add(tab)
+        self._tell(tab, {"job": views.job_view(self._project), "classes": views.classes_view(self._project)})
+
+    def _handle(self, tab: Tab, message: Message) -> Any:
+        project, result = self._project, None
+        with well_formed():
+            match op := message["op"]:
+                case "preview":
+                    return PhotoEditor(project, self._index(message["photo"]), tab).preview(message)
+                case "worst":
+                    return views.next_worst(project, message.get("after"))
+                case "picture":
+                    index = self._index(message["photo"])
+                    name, content = downloads.object_picture(
+                        project, index, message["object"], message["kind"]
+                    )
+                    return self._offer(name, io.BytesIO(content))
+                case "open":
+                    tab.index = self._index(message["photo"])
+                    self._report(tab.index, [tab])
+                case _ if op in _CLASS_EDITS:
+                    result = _CLASS_EDITS[op](project, message)
+                    self._report(None, list(self._tabs))
+                case _ if op in _PHOTO_EDITS:
+                    index = self._index(message["photo"])
+                    if text(message["id"]) not in project.work_on(index).history:
+                        result = _PHOTO_EDITS[op](PhotoEditor(project, index, tab), message)
+                    self._report(index, [each for each in self._tabs if each.index == index])
+                case _:
+                    raise ValueError(f"unknown request: {op!r:.60}")
+        return result
+
+    def _report(self, index: int | None, watchers: list[Tab]) -> None:
+        """Tell the watchers how their photos stand, and every tab of the classes and the photo's row."""
+        project = self._project
+        photos = {tab: views.photo_view(project, tab.index, tab) for tab in watchers if tab.index is not None}
+        news: Message = {"classes": views.classes_view(project)}
+        if index is not None:
+            news["changedRows"] = {index: views.row_view(project, index)}
+        for tab in self._tabs:
+            self._tell(tab, news | {"photo": photos.get(tab)})
+
+    async def _export(self, tab: Tab, message: Message) -> Message:
+        if message.get("format") not in list(WRITERS):
+            raise ValueError(f"the format must be one of {', '.join(WRITERS)}")
+        export, told = await self._in_turn(Export, self._project), 0.0
+
+        def progress(share: float) -> None:
+            nonlocal told
+            if self._stopping.is_set() or not tab.is_open:
+                raise InterruptedError("nobody waits for the export")
+            if share >= told + 0.01:
+                self._tell(tab, {"progress": (told := share)})
+
+        name, file, summary = await asyncio.to_thread(
+            downloads.packed_export, export, message["format"], progress
+        )
+        warnings = summary.warnings + self._project.hidden_work
+        return {"path": self._offer(name, file), "summary": summary.text, "warnings": warnings}
+
+    async def _check_photos(self) -> None:
+        """Mark the files that are no photos, before anyone opens them."""
+        project = self._project
+
+        def mark(problems: dict[int, str]) -> None:
+            project.problems |= problems
+            for tab in self._tabs:
+                self._tell(
+                    tab, {"changedRows": {index: views.row_view(project, index) for index in problems}}
+                )
+
+        for first in range(0, len(project.photos), _CHECKED_AT_ONCE):
+            indices = range(first, min(first + _CHECKED_AT_ONCE, len(project.photos)))
+            if problems := await asyncio.to_thread(project.header_problems, indices):
+                await self._in_turn(mark, problems)
 
     async def _picture(self, request: web.Request) -> web.Response:
-        body, kind = await self._with_cutter(
-            self._photo(request)[0], lambda cutter: shown_picture(cutter.photo)
-        )
+        index = self._index(int(request.match_info["index"]))
+        body, kind = await self._in_turn(downloads.shown_picture, self._project, index)
         return web.Response(body=body, content_type=kind)
 
-    async def _preview(self, request: web.Request) -> web.Response:
-        index, entry = self._photo(request)
-        edit = await _edit_in(request)
-        subject = edited(self._subject(entry, edit["object"]), edit)
-        step = min(max(1, int(number(edit.get("step", 1)))), 64)
-        return web.json_response(await self._with_cutter(index, lambda cutter: cutter.preview(subject, step)))
+    async def _download(self, request: web.Request) -> web.Response:
+        if request.match_info["key"] not in self._downloads:
+            raise web.HTTPNotFound(text="This file has been downloaded already. Export it again.")
+        name, file = self._downloads.pop(request.match_info["key"])
+        disposition = f"attachment; filename*=UTF-8''{quote(name, safe='', errors='replace')}"
+        return web.Response(body=file, headers={"Content-Disposition": disposition})
 
-    async def _edit(self, request: web.Request) -> web.Response:
-        _, entry = self._photo(request)
-        edit = await _edit_in(request)
-        self._project.prompts.edit(entry.name, edit["object"], self._subject(entry, edit["object"]), edit)
-        return await self._state(request)
+    def _offer(self, name: str, file: IO[bytes]) -> str:
+        key = secrets.token_hex(8)
+        self._downloads[key] = name, file
+        return f"downloads/{key}"
 
-    async def _step(self, request: web.Request) -> web.Response:
-        prompts = self._project.prompts
-        (prompts.undo if request.match_info["step"] == "undo" else prompts.redo)(self._photo(request)[1].name)
-        return await self._state(request)
+    def _index(self, value: Any) -> int:
+        if not isinstance(value, int) or not 0 <= value < len(self._project.photos):
+            raise ValueError(f"there is no photo at {value!r:.60}")
+        return value
 
-    async def _export(self, request: web.Request) -> web.Response:
-        index, entry = self._photo(request)
-        subject, kind = self._subject(entry, request.query.get("object", "")), request.match_info["kind"]
-        body = await self._with_cutter(index, lambda cutter: export_picture(cutter, subject, kind))
-        return web.Response(body=body, content_type="image/png")
+    def _tell(self, tab: Tab, news: Message) -> None:
+        self._loop.call_soon_threadsafe(tab.outbox.put_nowait, news)
 
-    async def _coco(self, request: web.Request) -> web.Response:
-        subjects = [self._project.subjects(entry) for entry in self._project.dataset.entries]
-        file = io.StringIO()
-        # On a thread of its own, so that drawing can go on meanwhile.
-        await asyncio.to_thread(export_coco, file, self._project, subjects)
-        return web.Response(text=file.getvalue(), content_type="application/json")
+    async def _in_turn(self, work: Callable[..., T], *arguments: Any) -> T:
+        return await self._loop.run_in_executor(self._worker, work, *arguments)
 
-    def _photo(self, request: web.Request) -> tuple[int, Entry]:
-        index = int(request.match_info["index"])
-        if index >= len(self._project.photos):
-            raise web.HTTPNotFound(text=f"there is no photo number {index + 1}")
-        return index, self._project.photos[index]
-
-    def _subject(self, entry: Entry, key: str) -> Subject:
-        return self._project.subjects(entry).get(key, Subject(DEFAULT_CLASS))
-
-    def _nearby(self, index: int) -> list[dict[str, Any]]:
-        first, histories = max(0, index - _NEARBY), self._project.prompts.histories
-        return [
-            {"index": place, "name": entry.name, "score": lowest_score(entry)}
-            | {"edited": bool(histories[entry.name].done)}
-            for place, entry in enumerate(self._project.photos[first : index + _NEARBY + 1], first)
-        ]
-
-    async def _with_cutter(self, index: int, work: Callable[[Cutter], T]) -> T:
-        return await asyncio.wrap_future(self._engine.submit(lambda: work(self._cutter(index))))
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
 
 
-async def _edit_in(request: web.Request) -> dict[str, Any]:
-    edit = await request.json()
-    if not isinstance(edit, dict) or not isinstance(edit.get("object"), str):
-        raise ValueError('expected a JSON object with the key of an "object"')
-    return edit
+async def _forward(outbox: asyncio.Queue[Message], socket: web.WebSocketResponse) -> None:
+    with suppress(ConnectionError):
+        while True:
+            await socket.send_str(json.dumps(await outbox.get(), separators=(",", ":")))

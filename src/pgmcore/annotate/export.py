@@ -1,111 +1,129 @@
-"""What the page downloads, through the writers of `pgmcore cut` and `pgmcore masks`."""
+"""The work as a data set, for the writers of `pgmcore masks`."""
 
-from dataclasses import replace
-from typing import IO
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from PIL import Image
-
-from pgmcore import Result
-from pgmcore.annotate.cutter import Cutter, eight_bit_image
-from pgmcore.annotate.project import Project, failure, key_of
-from pgmcore.annotate.prompts import Subject
-from pgmcore.files.images import Photo
-from pgmcore.files.pictures import encode_mask, encode_picture
-from pgmcore.formats.coco_output import PolygonEncoder, RleEncoder, write_coco
-from pgmcore.formats.dataset import Annotation, Corners, Entry, PhotoResult
-from pgmcore.formats.masks import MaskWindow, Polygons, Rle
+from pgmcore.annotate.photos import with_all_masks
+from pgmcore.annotate.project import Project
+from pgmcore.annotate.subjects import Cut, Subject
+from pgmcore.formats.dataset import Annotation, Entry
 from pgmcore.formats.reading import complete_ids
-from pgmcore.formats.writer import Encoder
-from pgmcore.inputs.prompts import bounding_box
-from pgmcore.jobs.masks.cutting import PHOTO_ERRORS, MasksJob, failed_entry
-
-# Browsers hold a whole picture in memory, and JPEG has a limit of its own.
-_MAX_SHOWN_SIDE = 8192
+from pgmcore.jobs.masks.export import write_dataset
 
 
-def shown_picture(photo: Photo) -> tuple[bytes, str]:
-    """Return the photo as the engine sees it, in a form that any browser shows, and its media type."""
-    image = eight_bit_image(photo)
-    image.thumbnail((_MAX_SHOWN_SIDE, _MAX_SHOWN_SIDE))
-    name = "PNG" if image.mode == "RGBA" else "JPEG"
-    return encode_picture(image, name, photo.icc_profile), f"image/{name.lower()}"
+@dataclass(frozen=True)
+class Summary:
+    text: str
+    # What the export lacks.
+    warnings: list[str]
 
 
-def export_picture(cutter: Cutter, subject: Subject, kind: str) -> bytes:
-    """Return one subject's "cutout" or "mask" as PNG."""
-    result = cutter.result(subject)
-    if kind == "cutout":
-        return encode_picture(Image.fromarray(result.cutout()), "PNG", cutter.photo.icc_profile)
-    return encode_mask(result.mask, "PNG")
+class Export:
+    """The work as it stood when this was made. `write` may run on another thread while editing goes on."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._categories = {
+            category.id: (category.given or {}) | {"id": category.id, "name": category.name}
+            for category in project.work.classes.by_id.values()
+            if not category.removed
+        }
+        # For each photo: the copy of its entry, and by place among its boxes the objects that the work holds.
+        self._photos: list[tuple[Entry, dict[int, Subject]]] = []
+        indices = {id(entry): index for index, entry in enumerate(project.photos)}
+        for entry in project.dataset.entries:
+            self._add(indices[id(entry)], entry)
+
+    def write(
+        self,
+        output: Path,
+        format_name: str | None,
+        progress: Callable[[float], None],
+        *,
+        overwrite: bool = False,
+        tolerance: float | None = None,
+    ) -> Summary:
+        """`progress` is told the share that is done."""
+        photos = len(self._photos)
+        if not photos:
+            raise ValueError("there is nothing to export: no photo has an object, or is marked as done")
+        project, entries = self._project, list[Entry]()
+        for entry, saved in self._photos:
+            progress(len(entries) / photos / 2)
+            _apply_saved(entry, saved)
+            entries.append(with_all_masks(entry, project.dataset, project.model))
+        sources = [*project.dataset.sources, project.file.path]
+        dataset = replace(project.dataset, entries=entries, categories=self._categories, sources=sources)
+        complete_ids(dataset)
+        statuses = write_dataset(
+            dataset,
+            output,
+            format_name,
+            overwrite=overwrite,
+            tolerance=tolerance,
+            progress=lambda done: progress((1 + done / photos) / 2),
+        )
+        objects = len(list(dataset.boxes())) - statuses["skipped"]
+        without_mask = objects - statuses["ok"]
+        remarks = {
+            "Left out as unlabelled": (len(project.photos) - photos, "photo"),
+            "Skipped by a filter or by the format": (statuses["skipped"], "object"),
+        }
+        text = f"Exported {_counted(statuses['ok'], 'mask')} in {_counted(photos, 'photo')}."
+        text += "".join(f" {remark}: {_counted(*count)}." for remark, count in remarks.items() if count[0])
+        warnings = [f"{without_mask:,} of {objects:,} have no mask."] if without_mask else []
+        if unreadable := statuses["failed"] - without_mask:
+            warnings.append(f"{_counted(unreadable, 'photo')} without objects cannot be read.")
+        return Summary(text, warnings)
+
+    def _add(self, index: int, entry: Entry) -> None:
+        sheet, classes = self._project.sheet(index), self._project.work.classes
+        keys = {place: key for key, place in sheet.origins.items()}
+        pairs: list[tuple[Annotation, str | None]] = [
+            (box, keys.get(place))
+            for place, box in enumerate(entry.boxes)
+            if box.skipped or keys[place] in sheet.subjects
+        ]
+        pairs += [
+            (Annotation(None), key)
+            for key, subject in sheet.subjects.items()
+            if key not in sheet.origins and (subject.cut or subject.box or subject.strokes)
+        ]
+        boxes, saved, unsaved = [], {}, set(sheet.unsaved)
+        for place, (box, key) in enumerate(pairs):
+            category = sheet.subjects[key].category if key else classes.of(box)
+            if category:
+                self._categories.setdefault(category.id, {"id": category.id, "name": category.name})
+            boxes.append(replace(box, class_id=category.id if category else None, class_name=None))
+            if key and key not in unsaved:
+                saved[place] = sheet.subjects[key]
+        if boxes or sheet.done or entry.name not in self._project.bare:
+            self._photos.append((replace(entry, boxes=boxes), saved))
 
 
-def export_coco(file: IO[str], project: Project, subjects: list[dict[str, Subject]]) -> None:
-    """Write every photo's objects, given in the data set's order. Masks that nobody touched are copied."""
-    plans = []
-    for entry, current in zip(project.dataset.entries, subjects, strict=True):
-        boxes, to_cut = _plan(project, entry, current)
-        if boxes or project.is_review:
-            plans.append((replace(entry, boxes=boxes), to_cut))
-    entries = [entry for entry, _ in plans]
-    dataset = replace(project.dataset, entries=entries, categories=dict(project.dataset.categories))
-    complete_ids(dataset)
-    has_polygons = any(isinstance(box.mask, Polygons) for box in project.dataset.boxes())
-    encoder = PolygonEncoder if has_polygons else RleEncoder
-    write_coco(file, dataset, ((entry, _outcome(project, entry, to_cut, encoder)) for entry, to_cut in plans))
+def _apply_saved(entry: Entry, saved: dict[int, Subject]) -> None:
+    """Give each box the work's mask, unless it has that already in the data set's own form."""
+    for place, subject in saved.items():
+        box, cut = entry.boxes[place], subject.cut
+        if cut is None:
+            box.problem = "its prompts gave no mask"
+        elif subject.is_drawn or not _has_mask(box, cut):
+            # A box that a person drew is only a prompt, and strokes may reach beyond it.
+            if subject.is_drawn or entry.corners_of(box, cut.size) != subject.box:
+                box.corners = box.turned = None
+            box.mask, box.mask_score, box.flags = cut.rle, cut.score, cut.flags
+            box.problem = box.failure = None
 
 
-def _plan(
-    project: Project, entry: Entry, current: dict[str, Subject]
-) -> tuple[list[Annotation], dict[int, Subject]]:
-    """Return the photo's boxes as they now stand, and by position the subjects whose masks must be cut."""
-    before = project.starting_subjects(entry)
-    boxes: list[Annotation] = []
-    to_cut = {}
-    for box in entry.boxes:
-        key = key_of(box)
-        if key not in before:
-            boxes.append(replace(box, skipped="left out by the filters"))
-        elif subject := current.get(key):
-            changed = subject.prompts != before[key].prompts
-            if changed or (subject.prompts and not box.mask):
-                to_cut[len(boxes)] = subject
-            renamed = subject.name != before[key].name
-            problem = None if changed else failure(box)
-            boxes.append(replace(box, problem=problem, class_id=None if renamed else box.class_id))
-            boxes[-1].class_name = subject.name
-    for key, subject in current.items():
-        if key not in before and subject.prompts:
-            to_cut[len(boxes)] = subject
-            boxes.append(Annotation(None, class_name=subject.name))
-    return boxes, to_cut
+def _has_mask(box: Annotation, cut: Cut) -> bool:
+    with suppress(ValueError, OSError):
+        return (
+            box.mask is not None and Cut.of(box.mask.draw(cut.size), cut.size, None, ()).counts == cut.counts
+        )
+    return False
 
 
-def _outcome(
-    project: Project, entry: Entry, to_cut: dict[int, Subject], encoder: type[Encoder]
-) -> PhotoResult:
-    try:
-        for index, subject in to_cut.items():
-            cutter, box = project.open(entry), entry.boxes[index]
-            result = _result_or_reason(cutter, subject)
-            if isinstance(result, str):
-                box.mask, box.failure = None, result
-                continue
-            if subject.strokes or subject.box != box.corners:
-                box.corners = _bounds(result)
-            box.mask = Rle.of(MaskWindow(result.window_mask, *result.window[:2]), cutter.photo.size)
-            box.mask_score, box.flags = round(result.score, 4), tuple(result.flags)
-    except PHOTO_ERRORS as error:
-        return failed_entry(entry, str(error))
-    return MasksJob(project.folder.root, encoder, None, project.orient).work(entry)
-
-
-def _result_or_reason(cutter: Cutter, subject: Subject) -> Result | str:
-    try:
-        return cutter.result(subject)
-    except ValueError as error:
-        return str(error)
-
-
-def _bounds(result: Result) -> Corners | None:
-    box, (left, top) = bounding_box(result.window_mask), result.window[:2]
-    return box and (left + box[0], top + box[1], left + box[2], top + box[3])
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

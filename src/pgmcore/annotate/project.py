@@ -1,104 +1,206 @@
-"""The photos on offer, the objects that they start with, and the edits made to them."""
+"""A data set, and a person's work on it. Once the server runs, only its one worker thread uses this."""
 
-from dataclasses import dataclass
-from pathlib import Path
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
-from pgmcore.annotate.cutter import Cutter
-from pgmcore.annotate.prompts import PromptFile, Subject
-from pgmcore.files.folder import ImageFolder, files_under
-from pgmcore.files.images import IMAGE_SUFFIXES
-from pgmcore.formats.coco_output import CocoWriter
-from pgmcore.formats.dataset import Annotation, Dataset, Entry
-from pgmcore.formats.reading import DEFAULT_CLASS, complete_ids, read_annotations
-from pgmcore.formats.report import REPORT
-from pgmcore.jobs.masks.photos import load_photo
+from pgmcore.annotate.history import Author
+from pgmcore.annotate.identity import find_photos
+from pgmcore.annotate.matching import Sighting, match
+from pgmcore.annotate.photos import OpenPhoto, identity_of
+from pgmcore.annotate.subjects import Subject
+from pgmcore.annotate.work import PhotoWork, Work, given_record
+from pgmcore.annotate.workfile import Record, WorkFile
+from pgmcore.formats.dataset import Annotation, Dataset
+from pgmcore.jobs.masks.photos import photo_problem
+from pgmcore.jobs.runner import PHOTO_ERRORS
 
-PROMPTS = "prompts.jsonl"
+# Ranks after every score.
+UNSCORED = 2.0
 
 
-@dataclass
+@dataclass(frozen=True)
+class Sheet:
+    """A photo's objects as they now stand."""
+
+    subjects: dict[str, Subject]
+    # By key, an object's place among the photo's boxes in the data set.
+    origins: dict[str, int]
+    # The data set's objects whose masks the work does not hold. Only `Project.subjects` gives those.
+    unsaved: list[str]
+    done: bool
+
+
 class Project:
-    dataset: Dataset
-    folder: ImageFolder
-    prompts: PromptFile
-    orient: bool
-    # Whether the photos come from an output of `pgmcore masks`, and so all belong in an export.
-    is_review: bool
+    def __init__(self, dataset: Dataset, file: WorkFile, model: str, *, bare: set[str]) -> None:
+        self.dataset, self.file, self.model = dataset, file, model
+        # The names of photos that no annotation speaks of. Without objects, one is a negative only once done.
+        self.bare = bare
+        self.photos = sorted(dataset.entries, key=lambda entry: min(map(rank, entry.boxes), default=UNSCORED))
+        self.problems = {index: entry.problem for index, entry in enumerate(self.photos) if entry.problem}
+        self.work = Work(file.read(), dataset.categories)
+        # For the person to read: on the data set, and on work that is neither shown nor exported.
+        self.notices = list(dataset.notices)
+        self.hidden_work: list[str] = []
+        # By a photo's place in `photos`: the key of its work, and whether its file has changed since.
+        self.keys: dict[int, str] = {}
+        self.changed: set[int] = set()
+        self._origins: dict[int, dict[str, int]] = {}
+        self._run = secrets.token_hex(3)
+        self.open = lru_cache(maxsize=2)(self._load)
+        self._find_photos()
 
-    def __post_init__(self) -> None:
-        self.photos = sorted(self.dataset.entries, key=lambda entry: _rank(lowest_score(entry)))
+    def _load(self, index: int) -> OpenPhoto:
+        """Decode a photo, or raise ValueError."""
+        entry, saved = self.photos[index], self.work_on(index).identity
+        try:
+            photo = OpenPhoto(entry, self.dataset, self.model)
+        except PHOTO_ERRORS as error:
+            raise ValueError(photo_problem(error, entry, self.dataset.folder.root)) from None
+        if saved and not saved.fits(photo.identity):
+            raise ValueError(f"{entry.name} has another size or rotation than when it was labelled")
+        return photo
 
-    def starting_subjects(self, entry: Entry) -> dict[str, Subject]:
-        """Return the input's boxes, lowest score first. A box that failed there is not applied."""
-        boxes = [box for box in entry.boxes if not box.skipped]
-        return {
-            key_of(box): Subject(self._class_name(box), None if failure(box) else box.corners)
-            for box in sorted(boxes, key=lambda box: _rank(_score(box)))
+    def header_problems(self, indices: Iterable[int]) -> dict[int, str]:
+        """Return why photos cannot be opened, as far as their headers tell. Any thread may call this."""
+        problems = {}
+        for index in indices:
+            try:
+                identity_of(self.photos[index], self.dataset)
+            except PHOTO_ERRORS as error:
+                problems[index] = photo_problem(error, self.photos[index], self.dataset.folder.root)
+        return problems
+
+    def work_on(self, index: int) -> PhotoWork:
+        return self.work.photos[self.keys[index]] if index in self.keys else PhotoWork()
+
+    def sheet(self, index: int) -> Sheet:
+        work, boxes = self.work_on(index), self.photos[index].boxes
+        origins = dict(self._saved_origins(index))
+        known = set(origins.values())
+        unsaved = {
+            f"{self._run}-{position}": position
+            for position, box in enumerate(boxes)
+            if position not in known and not box.skipped
+        }
+        edits = work.history.edits
+        mark = next((edit.done_with for edit in reversed(edits) if edit.key is None), None)
+        origins |= unsaved
+        # An object that has left the data set goes too, unless a person has changed or accepted it.
+        touched = {edit.key for edit in edits}
+        start = {
+            key: subject
+            for key, subject in work.given.items()
+            if key in origins or key in touched or mark is not None
+        }
+        for key in origins.keys() & start.keys():
+            start[key] = replace(start[key], category=self._sighting(index, origins[key]).category)
+        start |= {key: Subject(self._sighting(index, place).category) for key, place in unsaved.items()}
+        done = mark == len(work.given) and not unsaved and index not in self.changed
+        subjects = work.history.replay(start)
+        # Where there was no mask to keep, a later run of `masks` may have found one.
+        maskless = [
+            key for key in origins if key in subjects and not (subjects[key].cut or subjects[key].is_drawn)
+        ]
+        return Sheet(subjects, origins, maskless, done)
+
+    def subjects(self, index: int) -> dict[str, Subject]:
+        """Return a photo's objects, all with their masks."""
+        sheet, photo = self.sheet(index), self.open(index)
+        return sheet.subjects | {
+            key: replace(photo.given(sheet.origins[key]), category=sheet.subjects[key].category)
+            for key in sheet.unsaved
         }
 
-    def subjects(self, entry: Entry) -> dict[str, Subject]:
-        return self.prompts.histories[entry.name].replay(self.starting_subjects(entry))
+    def save(
+        self, index: int, record: Record, author: Author | None, *, draft: list[Record] | None = None
+    ) -> None:
+        """Write a record of a photo, and then take it. With `draft`, it is written there and not to the file.
 
-    def open(self, entry: Entry) -> Cutter:
-        if entry.problem:
-            raise ValueError(entry.problem)
-        self.folder.find(entry.name)  # raises if the file is a link that leads outside
-        return Cutter(load_photo(entry, self.folder.root, orient=self.orient))
+        The photo's identity and the data set's masks go first, since the person has now seen those.
+        """
+        identity, sheet, subjects = self.open(index).identity, self.sheet(index), self.subjects(index)
+        key = self.keys.get(index) or self._new_key(identity.name)
+        records = [] if self.work_on(index).identity == identity else [{"kind": "photo"} | vars(identity)]
+        given = self.work_on(index).given
+        records += [
+            given_record(each, subjects[each])
+            for each in sheet.unsaved
+            if subjects[each].cut or each not in given
+        ]
+        records.append(record)
+        records = [{"photo": key} | each for each in records]
+        (self.file.append if draft is None else draft.extend)(records)
+        self.keys[index] = key
+        self.changed.discard(index)
+        self._origins[index] = sheet.origins
+        for each in records:
+            self.work.take(each, author)
 
-    def _class_name(self, box: Annotation) -> str:
-        if box.class_id is None:
-            return DEFAULT_CLASS
-        return str(self.dataset.categories[box.class_id].get("name") or box.class_id)
+    def save_class(self, record: Record) -> None:
+        record = {"kind": "class"} | record
+        self.file.append([record])
+        self.work.take(record)
+
+    def _new_key(self, name: str) -> str:
+        return f"{name} {secrets.token_hex(3)}" if name in self.work.photos else name
+
+    def _sighting(self, index: int, position: int) -> Sighting:
+        entry, identity = self.photos[index], self.work_on(index).identity
+        box = entry.boxes[position]
+        return Sighting(self.work.classes.of(box), entry.corners_of(box, identity.size) if identity else None)
+
+    def _saved_origins(self, index: int) -> dict[str, int]:
+        """Objects that were drawn count too, as an export may have taken the place of the data set."""
+        if index not in self.keys:
+            return {}
+        if index not in self._origins:
+            work, boxes = self.work_on(index), self.photos[index].boxes
+            places = {key: [Sighting(given.category, given.box)] for key, given in work.given.items()}
+            categories = {key: given.category for key, given in work.given.items()}
+            for edit in work.history.edits:
+                if edit.key:
+                    categories[edit.key] = edit.category or categories.get(edit.key)
+                    if edit.shape and edit.shape.cut:
+                        place = Sighting(categories[edit.key], edit.shape.cut.bounds)
+                        places.setdefault(edit.key, []).append(place)
+            given = {
+                place: self._sighting(index, place) for place, box in enumerate(boxes) if not box.skipped
+            }
+            self._origins[index] = match(places, given)
+        return self._origins[index]
+
+    def _find_photos(self) -> None:
+        names = [entry.name for entry in self.photos]
+        saved = {key: work.identity for key, work in self.work.photos.items() if work.identity}
+        for identity in saved.values():
+            if identity.orientation != 1 and identity.orient != self.dataset.orient:
+                used, advice = ("without", "leave it out") if identity.orient else ("with", "give it again")
+                raise ValueError(
+                    f"{identity.name} is a turned photo, labelled {used} --ignore-exif; {advice}"
+                )
+        same, namesakes = find_photos(saved, names, self.dataset.folder.root)
+        self.keys = {index: key for key, index in same.items()}
+        if unnamed := self.work.photos.keys() - saved.keys():
+            namesakes |= {name: index for index, name in enumerate(names) if name in unnamed}
+        for key, index in namesakes.items():
+            try:
+                now = identity_of(self.photos[index], self.dataset)
+            except PHOTO_ERRORS:
+                self.keys.setdefault(index, key)
+                continue
+            work = self.work.photos[key]
+            work.identity = work.identity or replace(now, digest="")
+            if index not in self.keys and work.identity.fits(now):
+                self.keys[index] = key
+                self.changed.add(index)
 
 
-def open_photos(source: Path, prompts: Path | None, *, orient: bool, follow_links: bool) -> Project:
-    """Offer one photo, or all under a folder."""
-    if source.is_dir():
-        folder = ImageFolder(source, follow_links=follow_links)
-        names = list(files_under(folder.root, IMAGE_SUFFIXES))
-    elif not source.exists():
-        raise FileNotFoundError(f"{source} does not exist")
-    elif source.suffix.lower() not in IMAGE_SUFFIXES:
-        raise ValueError(f"{source} is not a photo; to open an output of `pgmcore masks`, add --images DIR")
-    else:
-        folder, names = ImageFolder(source.parent, follow_links=True), [source.name]
-    if not names:
-        raise ValueError(f"{source} holds no photos")
-    dataset = Dataset([Entry(name) for name in names], folder)
-    complete_ids(dataset)
-    return Project(dataset, folder, PromptFile(prompts or folder.root / f"pgmcore-{PROMPTS}"), orient, False)
-
-
-def open_masks(
-    output: Path, images: Path, prompts: Path | None, *, orient: bool, follow_links: bool
-) -> Project:
-    """Offer the photos of an output of `pgmcore masks`: a COCO file, or a folder with its report."""
-    if not output.is_dir() and output.suffix.lower() != ".json":
-        raise ValueError(f"{output} is no output of `pgmcore masks`: expected a .json file or a folder")
-    folder = ImageFolder(images, follow_links=follow_links)
-    dataset = read_annotations(output / REPORT if output.is_dir() else output, folder, keep_masks=True)
-    if not dataset.entries:
-        raise ValueError(f"{output} names no photos")
-    beside = output / PROMPTS if output.is_dir() else CocoWriter(output).sibling(PROMPTS)
-    return Project(dataset, folder, PromptFile(prompts or beside), orient, True)
-
-
-def key_of(box: Annotation) -> str:
-    """Includes the corners, so that edits never attach to another box that took the id in a later run."""
-    return f"{box.id} {box.corners}"
-
-
-def failure(box: Annotation) -> str | None:
-    return box.failure or box.problem
-
-
-def lowest_score(entry: Entry) -> float | None:
-    return min((score for score in map(_score, entry.boxes) if score is not None), default=None)
-
-
-def _score(box: Annotation) -> float | None:
-    return 0.0 if failure(box) else box.mask_score
-
-
-def _rank(score: float | None) -> float:
-    return 2.0 if score is None else score
+def rank(box: Annotation) -> float:
+    """Return what orders objects for review: the score of the mask, and 0 where cutting it failed."""
+    if box.skipped:
+        return UNSCORED
+    if box.problem or box.failure:
+        return 0.0
+    return UNSCORED if box.mask_score is None else box.mask_score

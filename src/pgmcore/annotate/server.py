@@ -14,7 +14,7 @@ except ImportError:
 
 from pgmcore.annotate.api import Api
 from pgmcore.annotate.project import Project
-from pgmcore.jobs.masks.cutting import PHOTO_ERRORS
+from pgmcore.jobs.runner import PHOTO_ERRORS
 
 HOST = "127.0.0.1"
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
@@ -34,7 +34,7 @@ def serve(project: Project, port: int, *, open_browser: bool) -> None:
     token, ticket = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
     app = create_app(project, port, token, ticket if open_browser else None)
     print(f"Open http://{HOST}:{port}/{token}/")
-    print(f"Prompts are saved in {project.prompts.path} as you draw. Ctrl-C stops the server.", flush=True)
+    print(f"Your work is saved in {project.file.path} as you draw. Ctrl-C stops the server.", flush=True)
     if open_browser:
         threading.Thread(target=webbrowser.open, args=[f"http://{HOST}:{port}/{ticket}"], daemon=True).start()
     web.run_app(app, sock=listener, print=None, access_log=None, shutdown_timeout=1)
@@ -68,7 +68,9 @@ def create_app(project: Project, port: int, token: str, ticket: str | None = Non
 
     app = web.Application(middlewares=[guard])
     app.on_response_prepare.append(add_headers)
-    app.add_routes(Api(project).routes(f"/{token}/api"))
+    api = Api(project)
+    app.cleanup_ctx.append(api.lifetime)
+    app.add_routes(api.routes(f"/{token}/api"))
     for file in (resources.files("pgmcore.annotate") / "page").iterdir():
         if kind := _MEDIA_TYPES.get(file.name.rpartition(".")[2]):
             app.router.add_get(

@@ -5,23 +5,17 @@ import os
 import posixpath
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Self
 
 from pgmcore.files.atomic import StrPath
 from pgmcore.files.images import IMAGE_SUFFIXES
-from pgmcore.files.walk import walk
 
 # A stem that stands for a number: 000139, or COCO_val2014_000000000139.
 _NUMBERED = re.compile(r"(?:.*_(?=[0-9]{12}$))?0*([0-9]+)")
 # Of the folders in a path from elsewhere, only so many at its end are compared.
 _MAX_DEPTH = 20
-
-
-def files_under(folder: Path, suffixes: frozenset[str]) -> Iterator[str]:
-    """Yield the relative names of the files with these suffixes, sorted, and warn of what is left out."""
-    yield from walk(folder, suffixes).names
 
 
 def without_suffix(name: str) -> str:

@@ -7,6 +7,10 @@ const PLAIN = {
   h: "pan",
   v: "isolate",
   n: "add",
+  d: "done",
+  u: "unfinished",
+  w: "worst",
+  "/": "search",
   "[": "smallerBrush",
   "]": "largerBrush",
   "+": "zoomIn",
@@ -28,7 +32,9 @@ const command = navigator.platform.startsWith("Mac") ? "⌘" : "Ctrl";
 export const SHORTCUTS = [
   ["Previous, next photo", "←", "→"],
   ["Previous, next object", "↑", "↓"],
-  ["Rename, delete", "F2", "Del"],
+  ["Choose a class", "1", "…", "9"],
+  ["Type a class, delete", "F2", "Del"],
+  ["Search the photos", "/"],
   ["Undo", command, "Z"],
   ["Redo", command, "Shift", "Z"],
   ["Brush size", "[", "]"],
@@ -41,8 +47,10 @@ export const SHORTCUTS = [
 
 export function actionFor(event) {
   const key = event.key.toLowerCase();
+  const isPlain = !(event.ctrlKey || event.metaKey || event.altKey);
+  if (isPlain && /^[1-9]$/.test(key)) return `class${key}`;
   // Many layouts type [ and ] with AltGr, which arrives as Ctrl and Alt.
-  if (key === "[" || key === "]" || !(event.ctrlKey || event.metaKey || event.altKey)) return PLAIN[key];
+  if (key === "[" || key === "]" || isPlain) return PLAIN[key];
   if (event.altKey) return undefined;
   return { z: event.shiftKey ? "redo" : "undo", y: "redo" }[key];
 }

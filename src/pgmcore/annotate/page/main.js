@@ -1,101 +1,99 @@
-// Ties buttons, keys and the pointer to what they do, and starts the page.
+// Ties the buttons, the keys and the server's news to the page, and starts it.
 
-import { download, request } from "./api.js";
-import { endDrag, moveDrag, startDrag } from "./dragging.js";
-import { enqueue, isBusy, showError } from "./jobs.js";
+import { ACTIONS, isEnabled, run } from "./actions.js";
+import { connect } from "./connection.js";
+import { byId, element, setText } from "./dom.js";
+import "./dragging.js";
 import { SHORTCUTS, actionFor } from "./keys.js";
-import { byId, showShortcuts } from "./panels.js";
-import { HINTS, exportPicture, open, remove, save, selectNeighbour, show } from "./photo.js";
-import { canvas, view } from "./stage.js";
-import { active, newObject, page } from "./state.js";
+import { open, takePhoto } from "./navigation.js";
+import { dismiss, notify } from "./notices.js";
+import "./objectlist.js";
+import "./photolist.js";
+import { canEdit, onChange, page, selection, update } from "./state.js";
 
-const DURING_A_DRAG = ["cancel", "isolate", "zoomIn", "zoomOut", "fit"];
-
-const actions = {
-  ...Object.fromEntries(Object.keys(HINTS).map((name) => [name, () => (page.tool = name)])),
-  isolate: () => (page.isolated = !page.isolated),
-  cancel: () => (page.drag = null),
-  smallerBrush: () => byId("brush").stepDown(2),
-  largerBrush: () => byId("brush").stepUp(2),
-  zoomIn: () => view.zoom(1.4),
-  zoomOut: () => view.zoom(1 / 1.4),
-  fit: () => view.fit(),
-  undo: () => save("undo"),
-  redo: () => save("redo"),
-  previous: () => open(page.wantedIndex - 1),
-  next: () => open(page.wantedIndex + 1),
-  previousObject: () => selectNeighbour(-1),
-  nextObject: () => selectNeighbour(1),
-  rename: () => byId("objects").querySelector("[aria-current=true] input")?.select(),
-  remove: () => remove(page.activeKey),
-  add() {
-    if (page.photo.problem) return;
-    // The last new object may still be on its way to the server.
-    if (page.draft && page.released.some(({ key }) => key === page.draft.key)) {
-      page.photo.objects.push(page.draft);
-      page.draft = null;
-    }
-    page.draft ??= newObject(active().name);
-    page.activeKey = page.draft.key;
-    page.tool = "box";
-  },
-  cutout: () => exportPicture("cutout"),
-  mask: () => exportPicture("mask"),
-  coco: () => enqueue("Exporting", () => download("coco", "annotations.json")),
+// For each tool: with an object selected, and with none.
+const HINTS = {
+  box: ["Drag the box's edges, or a new box round another object. Click an object to select it.", "Drag a box round an object, or click on it."],
+  object: ["Click or paint what the mask misses.", "Click or paint on an object."],
+  background: ["Click or paint what does not belong.", "Select an object first."],
+  pan: ["Drag to move the photo.", "Drag to move the photo."],
 };
-
-function run(action) {
-  actions[action]();
-  show();
-}
-
-function listen() {
-  for (const button of document.querySelectorAll("[data-action]")) {
-    button.addEventListener("click", (event) => {
-      // After a mouse click, Space must pan and not press the button again.
-      if (event.detail) button.blur();
-      run(button.dataset.action);
-    });
-  }
-  byId("brush").addEventListener("pointerup", () => byId("brush").blur());
-  addEventListener("keydown", (event) => {
-    if (event.target.matches("input")) return;
-    if (event.key === " ") page.spaceHeld = true;
-    const action = actionFor(event);
-    if (!action || (page.drag && !DURING_A_DRAG.includes(action))) return;
-    event.preventDefault();
-    run(action);
-  });
-  addEventListener("keyup", (event) => (page.spaceHeld &&= event.key !== " "));
-  addEventListener("blur", () => (page.spaceHeld = false));
-  addEventListener("beforeunload", (event) => isBusy() && event.preventDefault());
-  addEventListener("hashchange", () => open(indexInAddress()));
-  canvas.addEventListener("pointerdown", startDrag);
-  // Browsers hold pointermove back until the next frame, by when the mask could be ready.
-  canvas.addEventListener("onpointerrawupdate" in canvas ? "pointerrawupdate" : "pointermove", moveDrag);
-  canvas.addEventListener("pointerup", endDrag);
-  canvas.addEventListener("pointercancel", () => run("cancel"));
-  canvas.addEventListener("pointerleave", () => (byId("cursor").hidden = true));
-  canvas.addEventListener("contextmenu", (event) => event.preventDefault());
-  canvas.addEventListener("wheel", (event) => {
-    event.preventDefault();
-    // A pinch arrives as small wheel steps with Ctrl held.
-    const speed = event.deltaMode ? 0.05 : event.ctrlKey ? 0.01 : 0.002;
-    view.zoom(Math.exp(-event.deltaY * speed), view.onStage(event));
-  }, { passive: false });
-}
+const buttons = document.querySelectorAll("[data-action]");
 
 function indexInAddress() {
   const place = Number.parseInt(location.hash.slice(1));
-  return place ? place - 1 : page.project.index;
+  return place ? place - 1 : page.job.index;
 }
 
-showShortcuts(SHORTCUTS);
-try {
-  page.project = await (await request("start")).json();
-  document.querySelector("nav").hidden = page.project.count === 1;
-  listen();
-  open(indexInAddress());
-} catch (error) {
-  showError(error);
+function takeNews({ job, classes, changedRows, photo, progress }) {
+  if (classes) page.classes = classes;
+  if (job) start(job);
+  if (changedRows) page.rows = page.rows.map((row, index) => changedRows[index] ?? row);
+  if (photo) takePhoto(photo);
+  if (progress !== undefined && page.exporting !== null) page.exporting = progress;
+  if (classes || changedRows || photo || progress !== undefined) update();
 }
+
+// Also after a broken connection, when anything may have changed.
+function start(job) {
+  if (!page.job) {
+    page.className = job.className;
+    byId("format").replaceChildren(...job.formats.map((name) => new Option(name, name, false, name === job.format)));
+    job.notices.forEach((text) => notify(text, text));
+  }
+  update({ job, rows: job.rows, photo: null, connected: true });
+  dismiss("connection");
+  open(indexInAddress());
+}
+
+function loseConnection() {
+  if (!page.connected) return;
+  page.connected = false;
+  const text = "The server has stopped, or cannot be reached. If you start it again, open its new address.";
+  notify("connection", text, "error", {});
+}
+
+function showControls() {
+  for (const button of buttons) {
+    button.disabled = !isEnabled(button.dataset.action);
+    button.ariaPressed = ACTIONS[button.dataset.action].pressed?.() ?? null;
+  }
+  const { photo, exporting } = page;
+  const name = page.rows[page.index]?.name ?? "";
+  document.title = `${name} · pgmcore`;
+  document.body.classList.toggle("loading", !photo);
+  document.body.classList.toggle("single", page.rows.length === 1);
+  setText(byId("export-text"), exporting === null ? "Export all" : `Exporting ${Math.floor(100 * exporting)}%`);
+  setText(byId("done-text"), photo?.done ? "Done: reopen" : "Mark as done");
+  setText(byId("hint"), canEdit() ? HINTS[page.tool][selection() ? 0 : 1] : "");
+  setText(byId("about"), [name, photo?.size?.join(" × "), page.job && `model: ${page.job.model}`].filter(Boolean).join(" · "));
+  setText(byId("photo-note"), photo?.note ?? "");
+  setText(byId("problem").querySelector("p"), photo?.problem ?? "");
+  byId("problem").hidden = !photo?.problem;
+}
+
+for (const button of buttons) {
+  button.addEventListener("click", (event) => run(button.dataset.action, event.detail > 1));
+}
+// After the mouse has used a control, keys are shortcuts again: Space pans, and does not press it once more.
+addEventListener("click", (event) => event.detail && event.target.closest("button, summary, [type=range]")?.blur(), true);
+addEventListener("change", ({ target }) => target.matches("select") && target.blur());
+addEventListener("keydown", (event) => {
+  if (event.target.matches("input, select")) return;
+  if (event.key === " ") page.spaceHeld = true;
+  const action = actionFor(event);
+  if (!action) return;
+  event.preventDefault();
+  run(action, event.repeat);
+});
+addEventListener("keyup", (event) => (page.spaceHeld &&= event.key !== " "));
+addEventListener("blur", () => (page.spaceHeld = false));
+addEventListener("hashchange", () => page.job && open(indexInAddress()));
+
+for (const [meaning, ...keys] of SHORTCUTS) {
+  const cell = element("dd", ...keys.map((key) => element("kbd", key)));
+  byId("shortcuts").append(element("div", element("dt", meaning), cell));
+}
+onChange(showControls);
+update();
+connect(takeNews, loseConnection);

@@ -2,7 +2,11 @@
 
 const COLOURS = ["#38bdf8", "#fbbf24", "#c084fc", "#2dd4bf", "#fb923c", "#f472b6", "#a3e635", "#818cf8"];
 export const strokeColour = (foreground) => (foreground ? "#4ade80" : "#fb7185");
-export const objectColour = (index) => COLOURS[index % COLOURS.length];
+
+export function classColour(classes, name) {
+  const place = classes.findIndex((each) => each.name === name);
+  return COLOURS[(place < 0 ? classes.length : place) % COLOURS.length];
+}
 
 const paths = new WeakMap();
 
@@ -36,24 +40,27 @@ export class Painter {
     this.chequers = chequerboard(this.context);
   }
 
-  // `active` is one of `objects`, and is drawn last.
-  paint(objects, active, isolated) {
+  // `active` is one of `objects` or undefined, and is drawn last.
+  paint(objects, active, { isolated, classes, markedStroke }) {
     this.#clear();
-    if (!active) return;
-    const colour = objectColour(objects.indexOf(active));
-    if (isolated && active.outlines.length) {
+    const colourOf = ({ name }) => classColour(classes, name);
+    if (isolated && active?.outlines.length) {
       this.#isolate(active);
     } else {
-      objects.forEach((object, index) => object !== active && this.#mask(object, objectColour(index), 0.16));
-      this.#mask(active, colour, 0.38);
-      active.strokes.forEach((stroke) => this.#stroke(stroke));
+      for (const object of objects) if (object !== active) this.#mask(object, colourOf(object), 0.2);
+      if (!active) return;
+      this.#mask(active, colourOf(active), 0.42);
+      for (const stroke of active.strokes) this.#stroke(stroke, stroke.id === markedStroke);
     }
-    if (active.box) this.#box(active.box, colour);
+    if (active.box) this.#box(active.box, colourOf(active));
   }
 
+  // Of several under the pointer, the smallest: a larger one can be reached elsewhere.
   objectAt(objects, position) {
     const [x, y] = position.map((value) => value * devicePixelRatio);
-    return objects.findLast((object) => this.context.isPointInPath(pathOf(object.outlines), x, y, "evenodd"));
+    const size = ({ bounds }) => (bounds ? (bounds[2] - bounds[0]) * (bounds[3] - bounds[1]) : 0);
+    const hits = objects.filter(({ outlines }) => this.context.isPointInPath(pathOf(outlines), x, y, "evenodd"));
+    return hits.sort((a, b) => size(a) - size(b))[0];
   }
 
   #clear() {
@@ -85,10 +92,10 @@ export class Painter {
     this.context.fill(outside, "evenodd");
   }
 
-  #stroke({ points, foreground, radius }) {
+  #stroke({ points, foreground, radius }, isMarked) {
     const { context } = this;
     const lineWidth = Math.max(2 * radius, 1);
-    Object.assign(context, { strokeStyle: strokeColour(foreground), lineWidth, globalAlpha: 0.8 });
+    Object.assign(context, { strokeStyle: isMarked ? "#fff" : strokeColour(foreground), lineWidth, globalAlpha: 0.8 });
     Object.assign(context, { lineCap: "round", lineJoin: "round" });
     context.beginPath();
     // The nudge makes a click, which has no length, show as a dot.

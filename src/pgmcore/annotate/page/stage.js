@@ -1,9 +1,9 @@
 // Draws the stage: the photo's place, the masks over it, and the cursor.
 
+import { byId } from "./dom.js";
 import { grippedSides } from "./gestures.js";
 import { Painter, strokeColour } from "./painter.js";
-import { byId } from "./panels.js";
-import { active, objects, page } from "./state.js";
+import { objects, onChange, page, selection } from "./state.js";
 import { View } from "./view.js";
 
 export const canvas = byId("masks");
@@ -20,14 +20,9 @@ export function paint() {
 
 function paintNow() {
   frame = 0;
-  const shown = objects().map((object) => {
-    const drags = [...page.released, page.drag].filter((each) => each?.edit && each.key === object.key);
-    return drags.reduce((sofar, { edit, shape }) => {
-      const strokes = edit.stroke ? [...sofar.strokes, edit.stroke] : sofar.strokes;
-      return { ...sofar, ...shape, box: edit.box ?? sofar.box, strokes };
-    }, object);
-  });
-  painter.paint(shown, shown[objects().indexOf(active())], page.isolated);
+  const shown = objects(page.drag);
+  const activeKey = page.drag?.edit?.object ?? page.selected;
+  painter.paint(shown, shown.find(({ key }) => key === activeKey), page);
   if (page.drag?.shape) {
     canvas.dispatchEvent(new CustomEvent("maskdrawn", { detail: { pointerTime: page.drag.shapeTime } }));
   }
@@ -42,8 +37,7 @@ function showView() {
   paint();
 }
 
-export function showCursor(event) {
-  const position = view.onStage(event);
+export function showCursor(position) {
   const panning = page.tool === "pan" || page.spaceHeld;
   const brushing = !panning && page.tool !== "box";
   const cursor = byId("cursor");
@@ -55,6 +49,9 @@ export function showCursor(event) {
     cursor.style.setProperty("--colour", strokeColour(page.tool === "object"));
   }
   if (page.drag) return;
-  const grip = brushing ? "" : grippedSides(active()?.box, view, position).reverse().map((side) => "wnes"[side]).join("");
+  const grip = brushing ? "" : grippedSides(selection()?.box, view, position).reverse().map((side) => "wnes"[side]).join("");
   canvas.style.cursor = panning ? "grab" : grip ? `${grip}-resize` : "crosshair";
 }
+
+onChange(paint);
+canvas.addEventListener("pointerleave", () => (byId("cursor").hidden = true));

@@ -2,6 +2,7 @@
 
 const MARGIN = 24;
 const MAX_SCALE = 40;
+const FRAMED_SHARE = 0.7;
 
 export class View {
   scale = 1;
@@ -32,6 +33,15 @@ export class View {
     [this.x, this.y] = this.centre.map((middle, axis) => Math.round(middle - (size[axis] * this.scale) / 2));
     this.fitted = true;
     this.onChange();
+  }
+
+  // Centres a box, and enlarges it until it fills most of the stage.
+  frame([x0, y0, x1, y1]) {
+    const filling = FRAMED_SHARE * Math.min(this.stage.clientWidth / (x1 - x0), this.stage.clientHeight / (y1 - y0));
+    if (filling <= this.fittingScale) return;
+    this.scale = Math.min(filling, MAX_SCALE);
+    const [x, y] = this.toStage([(x0 + x1) / 2, (y0 + y1) / 2]);
+    this.pan(this.centre[0] - x, this.centre[1] - y);
   }
 
   // Keeps the photo's pixel under `anchor` where it is.
