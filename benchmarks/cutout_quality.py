@@ -9,13 +9,18 @@ import numpy as np
 from cutout_peers import grabcut, resized
 from scipy import ndimage, stats
 
-from pgmcore import Config, Session, infer, opencv
+import pgmcore
+from pgmcore import Config, opencv
 from pgmcore.engine import Engine
 from pgmcore.formats.labelled import labelled_cases
 from pgmcore.inputs.pixels import to_rgb8
 from pgmcore.inputs.prompts import load_pixels, make_request
 
 SETS = ("grabcut50", "ecssd250", "coco100")
+
+
+def infer(*prompt, **options):
+    return pgmcore.infer(*prompt, model=args.model, **options)
 
 
 def mean_iou(cases, cut):
@@ -36,7 +41,7 @@ def boundary_f(mask, truth):
 
 def network_alone(image, box):
     """The predictor's logit, stretched over its window and kept within the box."""
-    taps = Engine(None, 1, "cpu").run([make_request(*load_pixels(image), box)], taps=True)[0].taps
+    taps = Engine(None, 1, "cpu", args.model).run([make_request(*load_pixels(image), box)], taps=True)[0].taps
     x0, y0, x1, y1 = taps["window"]
     found, in_box = np.zeros((2, *image.shape[:2]), bool)
     found[y0:y1, x0:x1] = cv2.resize(taps["prediction"][..., 0], (x1 - x0, y1 - y0)) > 0
@@ -183,24 +188,19 @@ def mattes(load):
             matte_error(f"matte, {kind.__name__}, blur {sigma}", kind(sigma))
 
 
-def corrections(load):
-    """Three clicks, each at the deepest point of the remaining error."""
-    ious, distant = [], []
-    for case in load("grabcut50") + load("coco100"):
-        session = Session(case.image)
-        session.set_box(case.box)
-        masks = [session.result.mask]
-        for _ in range(3):
-            depth = ndimage.distance_transform_edt((masks[-1] != case.truth) & case.known)
-            y, x = np.unravel_index(depth.argmax(), depth.shape)
-            session.add_stroke((x, y), case.truth[y, x], radius=min(3, depth[y, x] / 2))
-            masks.append(session.result.mask)
-            ys, xs = np.nonzero(masks[-1] != masks[-2])
-            size = np.subtract(case.box[2:], case.box[:2])
-            distant.append((np.hypot((xs - x) / size[0], (ys - y) / size[1]) > 0.5).sum() / size.prod())
-        ious.append([case.error_and_iou(mask)[1] for mask in masks])
-    print("IoU after 0 to 3 clicks:", np.mean(ious, 0).round(3), end="; ")
-    print(f"flipped over half a box away: mean {np.mean(distant):.4%}, worst {max(distant):.2%} of the box")
+def seeds(load):
+    """A common recipe for `cv2.grabCut`: the middle of the photo is probable foreground, the rest probably not."""
+
+    def cut(function, image, _):
+        height, width = image.shape[:2]
+        labels = np.full((height, width), cv2.GC_PR_BGD, np.uint8)
+        labels[height // 3 : 2 * height // 3, width // 3 : 2 * width // 3] = cv2.GC_PR_FGD
+        cv2.setRNGSeed(0)
+        function(to_rgb8(image)[..., ::-1], labels, None, None, None, 5, cv2.GC_INIT_WITH_MASK)
+        return labels & 1 > 0
+
+    for name, function in (("drop-in", opencv.grabCut), ("OpenCV", cv2.grabCut)):
+        print(f"centre seed, {name}: IoU {mean_iou(load('grabcut50'), functools.partial(cut, function)):.3f}")
 
 
 def opencv_edges(load):
@@ -211,11 +211,12 @@ def opencv_edges(load):
 if __name__ == "__main__":
     parts = {
         part.__name__: part
-        for part in (ablation, hard_inputs, confidence, priors, mattes, corrections, opencv_edges)
+        for part in (ablation, hard_inputs, confidence, priors, mattes, seeds, opencv_edges)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--model", default="fast")
     args = parser.parse_args()
     load_set = functools.cache(lambda name: list(labelled_cases(args.data / name)))
     for chosen in args.parts:

@@ -12,18 +12,18 @@ import cv2
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
-from cutout_peers import grabcut, grabcut_cropped, resized
+from cutout_peers import cost, grabcut, grabcut_cropped, resized
 from transformers import Sam2Model, Sam2Processor
 
-from pgmcore import Config, infer
+from pgmcore import Config, infer, infer_batch
 from pgmcore.formats.labelled import labelled_cases
 from pgmcore.inputs.pixels import to_rgb8
 
 SAM = "facebook/sam2.1-hiera-tiny"
 
 
-def ours(image, box, config=None):
-    return infer(image, box, config=config, threads=1).mask
+def ours(image, box, **options):
+    return infer(image, box, threads=1, **options).mask
 
 
 def grabcut_shrunk(image, box):
@@ -34,20 +34,23 @@ def grabcut_shrunk(image, box):
 
 
 @torch.inference_mode()
-def sam(processor, model, image, box):
-    inputs = processor(images=to_rgb8(image), input_boxes=[[list(box)]], return_tensors="pt")
+def sam(image, *boxes):
+    """The image is encoded once for all its boxes."""
+    inputs = processor(images=to_rgb8(image), input_boxes=[list(map(list, boxes))], return_tensors="pt")
     logits = model(**inputs, multimask_output=False).pred_masks
     return processor.post_process_masks(logits, inputs["original_sizes"])[0][0, 0].numpy()
 
 
 torch.set_num_threads(1)
+processor, model = Sam2Processor.from_pretrained(SAM), Sam2Model.from_pretrained(SAM).eval()
 methods = {
-    "pgmcore.infer": ours,
+    "fast": ours,
+    "best": partial(ours, model="best"),
     "Config.paper()": partial(ours, config=Config.paper()),
     "OpenCV at 160 px": grabcut_shrunk,
     "OpenCV, cropped": grabcut_cropped,
     "OpenCV": grabcut,
-    "SAM 2.1 tiny": partial(sam, Sam2Processor.from_pretrained(SAM), Sam2Model.from_pretrained(SAM).eval()),
+    "SAM 2.1 tiny": sam,
 }
 cases = list(labelled_cases(Path(sys.argv[1])))
 rows = {name: [] for name in methods}
@@ -57,6 +60,13 @@ for case in [cases[0], *cases]:
         start = time.process_time()
         mask = method(case.image, case.box)
         rows[name].append((1e3 * (time.process_time() - start), *case.error_and_iou(mask)))
+
+first = cases[0]
+ten_boxes = [np.add(first.box, (shift, shift, 0, 0)).tolist() for shift in range(10)]
+ten_cuts = partial(infer_batch, [first.image] * 10, ten_boxes, model="best", threads=1)
+print(
+    f"Ten boxes in one photo: best {cost(ten_cuts)[1]:.2f} s, SAM {cost(sam, first.image, *ten_boxes)[1]:.2f} s"
+)
 
 figure, axes = plt.subplots(figsize=(7, 3.8), layout="constrained")
 for name, row in rows.items():
