@@ -34,7 +34,9 @@ def test_the_image_is_bgr_and_one_round_is_infer():
     np.testing.assert_array_equal(started(rounds=1)[0] & 1, infer(PHOTO, BOX).mask)
 
 
-@pytest.mark.parametrize("start", ["strokes", "rough mask", "probable rectangle", "trimap"])
+@pytest.mark.parametrize(
+    "start", ["strokes", "rough mask", "probable rectangle", "seed", "round seed", "trimap"]
+)
 def test_masks_as_people_prepare_them(start):
     mask = np.full(TRUTH.shape, 2, np.uint8)
     if start == "strokes":
@@ -43,6 +45,10 @@ def test_masks_as_people_prepare_them(start):
         mask[np.roll(TRUTH, 2, 1)] = 3
     elif start == "probable rectangle":
         mask[32:148, 52:188] = 3
+    elif start == "seed":
+        mask[75:105, 100:140] = 3
+    elif start == "round seed":
+        cv2.circle(mask, (120, 90), 15, 3, cv2.FILLED)
     else:
         inner, outer = (
             change(TRUTH.astype(np.uint8), np.ones((21, 21))) for change in (cv2.erode, cv2.dilate)

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from pgmcore import _core
 from pgmcore.config import Config
-from pgmcore.engine import Engine
+from pgmcore.engine import Cut, Engine
 from pgmcore.inputs.pixels import checked_pixels
 from pgmcore.inputs.prompts import Box, bounding_box, checked_box
 from pgmcore.opencv.colour_models import MODEL_SHAPE, mixture_from_model, model_from_mixture
@@ -24,6 +25,8 @@ GC_INIT_WITH_RECT, GC_INIT_WITH_MASK, GC_EVAL, GC_EVAL_FREEZE_MODEL = range(4)
 
 _BAD_ARGUMENT, _FAILED_ASSERTION = -5, -215
 _MOST_ROUNDS = 100
+# Certain background is a box, unless it leaves this many times the room that the foreground takes.
+_LEAST_ROOM = 3
 
 Array = NDArray[Any]
 
@@ -78,7 +81,7 @@ def _prompt_of(labels: Array, box: Box) -> dict[str, Any]:
     likely = labels & 1
     near = bounding_box(likely)
     bounded = _area(box) < labels.size
-    if near is None or (bounded and _area(box) < 3 * _area(near)):
+    if near is None or (bounded and _area(box) < _LEAST_ROOM * _area(near)):
         return {"box": box, **strokes}
     if np.count_nonzero(likely) == _area(near) > np.count_nonzero(labels == GC_FGD):
         # A filled rectangle of probable foreground is a box, but one that is everything says nothing.
@@ -86,6 +89,24 @@ def _prompt_of(labels: Array, box: Box) -> dict[str, Any]:
     if (labels == GC_PR_FGD).any():
         return {"prior": likely.astype(np.float32), **strokes}
     return {"box": box if bounded else None, **strokes}
+
+
+def _grown_from_seed(labels: Array, prompt: dict[str, Any], cut_with: Callable[..., Cut]) -> Cut | None:
+    """Return the object under the probable foreground, if that proves to be a seed within it."""
+    seed = labels == GC_PR_FGD
+    near, room = bounding_box(seed), prompt["marked_area"]
+    if near is None or (prompt.get("box") == room) or near == room:
+        return None
+    x0, y0, x1, y1 = near
+    seed = seed[y0:y1, x0:x1]
+    middle_row = np.flatnonzero(seed.any(1))[seed.any(1).sum() // 2]
+    columns = np.flatnonzero(seed[middle_row])
+    marks = prompt["marks"].copy()
+    marks[y0 + middle_row, x0 + columns[len(columns) // 2]] = 1
+    cut = cut_with(box=room if _area(room) < labels.size else None, marks=marks, marked_area=room)
+    inside = cut.result.mask[y0:y1, x0:x1]
+    reaches_beyond = np.count_nonzero(inside) < 0.85 * np.count_nonzero(cut.result.mask)
+    return cut if reaches_beyond and inside[seed].mean() > 0.4 else None
 
 
 @functools.cache
@@ -165,7 +186,11 @@ def grabCut(
         prompt |= {"mixtures": tuple(map(mixture_from_model, models)), "refit": not frozen}
 
     engine = Engine(_config(1 if frozen else min(max(rounds, 1), _MOST_ROUNDS)), None, "cpu")
-    cut = engine.run([_core.Request(pixels, levels, **prompt)])[0]
+
+    def cut_with(**parts: Any) -> Cut:
+        return engine.run([_core.Request(pixels, levels, **parts)])[0]
+
+    cut = (mode == GC_INIT_WITH_MASK and _grown_from_seed(labels, prompt, cut_with)) or cut_with(**prompt)
     if rounds > 0:
         np.copyto(labels, cut.result.mask + np.uint8(GC_PR_BGD), where=labels >= GC_PR_BGD)
     if not frozen:
