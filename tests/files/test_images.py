@@ -5,11 +5,14 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageCms, ImageOps
 
 from box_samples import photo_of
 from pgmcore import infer
 from pgmcore.files.images import read_image, read_mask, read_size
+from pgmcore.files.opening import opened_image
+from pgmcore.files.pictures import encode_pixels
 from pgmcore.inputs.pixels import to_rgb8
 
 RGB = np.random.default_rng(0).integers(0, 256, (12, 20, 3), np.uint8)
@@ -56,6 +59,44 @@ def test_a_strided_photo_has_the_same_pixels_and_gives_the_same_cutout(tmp_path,
 def test_damaged_exif_does_not_spoil_the_photo(tmp_path, suffix):
     Image.fromarray(RGB).save(tmp_path / f"a{suffix}", exif=b"Exif\0\0not a TIFF header")
     assert read_image(tmp_path / f"a{suffix}").size == (20, 12)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".webp", ".tif"])
+def test_an_orientation_in_the_xmp_turns_nothing(tmp_path, suffix):
+    xmp = b'<x:xmpmeta><rdf:Description tiff:Orientation="6"/></x:xmpmeta>'
+    Image.fromarray(RGB).save(tmp_path / f"a{suffix}", xmp=xmp, tiffinfo={700: xmp})
+    assert read_image(tmp_path / f"a{suffix}").size == read_size(tmp_path / f"a{suffix}") == (20, 12)
+
+
+def test_an_edited_image_is_taken_as_it_stands(tmp_path):
+    Image.fromarray(RGB).save(tmp_path / "a.jpg", exif=turned(6))
+    upright = Image.open(tmp_path / "a.jpg").rotate(-90, expand=True)
+    np.testing.assert_array_equal(read_image(upright).pixels, read_image(tmp_path / "a.jpg").pixels)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "u4", "i4", "f2", "f4", "f8"])
+@pytest.mark.parametrize(
+    ("bands", "kept", "options"),
+    [
+        (1, 1, {}),
+        (3, 3, {"photometric": "rgb", "planarconfig": "separate"}),
+        (4, 3, {"photometric": "rgb", "extrasamples": ["unspecified"]}),
+        (4, 4, {"photometric": "rgb", "extrasamples": ["unassalpha"]}),
+        (4, 3, {"photometric": "minisblack", "planarconfig": "contig"}),
+        (6, 3, {"photometric": "minisblack", "planarconfig": "separate"}),
+    ],
+)
+def test_a_tiff_keeps_its_values_and_only_declared_opacity(tmp_path, dtype, bands, kept, options):
+    values = np.random.default_rng(0).integers(-100, 100, (9, 7, bands)).astype(dtype)
+    stored = np.moveaxis(values, 2, 0) if options.get("planarconfig") == "separate" else values.squeeze()
+    tifffile.imwrite(tmp_path / "a.tif", stored, **options)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif").pixels, values[..., :kept], strict=True)
+    assert read_size(tmp_path / "a.tif") == (7, 9)
+
+
+def test_sixteen_bits_of_grey_and_opacity_are_kept():
+    deep = np.random.default_rng(1).integers(0, 65536, (9, 7, 2), np.uint16)
+    np.testing.assert_array_equal(read_image(encode_pixels(deep, "PNG")).pixels, deep)
 
 
 def test_of_a_phones_jpeg_with_two_pictures_the_first_is_read(tmp_path):
@@ -175,6 +216,8 @@ def test_the_pixel_limit_is_checked_on_the_header(tmp_path):
 def test_pillows_own_limit_neither_applies_nor_changes(tmp_path, monkeypatch):
     Image.fromarray(RGB).save(tmp_path / "a.tif")
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    with opened_image(tmp_path / "a.tif"):
+        assert Image.MAX_IMAGE_PIXELS == 10
     np.testing.assert_array_equal(read_image(tmp_path / "a.tif").pixels, RGB)
     assert Image.MAX_IMAGE_PIXELS == 10
 
@@ -182,6 +225,8 @@ def test_pillows_own_limit_neither_applies_nor_changes(tmp_path, monkeypatch):
 OBJECT = np.zeros((32, 32), bool)
 OBJECT[8:24, 8:16] = True
 BAND = np.roll(OBJECT, 8, axis=1)
+CLASSES = OBJECT * (1 + (np.arange(32) < 12))
+COLOURS = np.array([[0, 0, 0], [0, 0, 70], [250, 50, 83]])
 
 
 def paletted(indices, palette):
@@ -208,6 +253,13 @@ def grey(values):
         ("a.png", grey(OBJECT * 255).convert("RGBA")),
         ("a.png", grey(OBJECT[..., None] * [128, 0, 0])),
         ("a.png", grey(OBJECT[..., None] * [0, 0, 0, 255])),
+        ("a.png", grey(CLASSES * 100 + OBJECT * 55)),
+        ("a.png", grey(CLASSES * 110)),
+        ("a.png", grey(COLOURS[CLASSES])),
+        ("a.png", grey(COLOURS[CLASSES]).quantize(3)),
+        ("a.png", paletted(2 - CLASSES, COLOURS[::-1].ravel().tolist())),
+        ("a.jpg", grey(OBJECT[..., None] * [0, 200, 0])),
+        ("a.png", grey((OBJECT * 255 + BAND * np.arange(32) * 5)[..., None] * [1, 0, 0])),
         ("a.png", paletted(OBJECT, [0, 0, 0, 128, 0, 0])),
         ("a.png", paletted(~OBJECT, [255, 255, 255, 0, 0, 0])),
     ],
@@ -225,6 +277,7 @@ def test_masks_are_the_same_however_they_were_saved(tmp_path, name, image):
         grey(OBJECT * 255 + BAND * 128),
         grey(OBJECT * 255 + BAND * 128).convert("RGB"),
         grey(OBJECT * 15 + BAND * 255),
+        grey(COLOURS[CLASSES] + BAND[..., None] * [224, 224, 192]),
         paletted(OBJECT * 15 + BAND * 255, [0, 0, 0] + [192, 128, 128] * 255),
     ],
 )

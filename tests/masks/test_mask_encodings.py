@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,9 +8,10 @@ from pycocotools import mask as coco_mask
 from scipy import ndimage
 
 from pgmcore.files.images import read_mask
+from pgmcore.formats.masks import MaskWindow, Polygons
 from pgmcore.formats.outlines import trace_outlines, trace_parts
-from pgmcore.formats.polygons import join_polygons
-from pgmcore.formats.rle import encode_rle
+from pgmcore.formats.polygons import coco_polygons, join_polygons, yolo_polygon
+from pgmcore.formats.rle import decode_rle, encode_rle
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")
 masks = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=12), fill=st.nothing())
@@ -31,6 +33,8 @@ def test_rle_of_a_window_is_what_pycocotools_writes(window, margins):
     top, bottom, left, right = margins
     whole = np.pad(window, ((top, bottom), (left, right)))
     assert encode_rle(window, left, top, whole.shape[1], whole.shape[0]) == reference_rle(whole)
+    decoded = MaskWindow(*decode_rle(reference_rle(whole)))
+    np.testing.assert_array_equal(decoded.full(whole.shape[::-1]), whole)
 
 
 @settings(max_examples=150)
@@ -44,6 +48,42 @@ def test_polygons_enclose_exactly_the_mask(mask):
 @given(masks.filter(np.any))
 def test_bridges_between_parts_enclose_nothing(mask):
     np.testing.assert_array_equal(drawn([join_polygons(trace_parts(mask))], mask.shape), mask)
+
+
+def painted(polygon, shape):
+    return cv2.fillPoly(np.zeros(shape, np.uint8), [polygon.astype(np.int32)], 1).astype(bool)
+
+
+@settings(max_examples=150)
+@given(masks.filter(np.any))
+def test_an_exact_yolo_polygon_paints_exactly_its_part(mask):
+    part = ndimage.label(mask)[0] == 1
+    polygon = yolo_polygon(part, 0)
+    assert len(polygon) >= 3 and (polygon.round() == np.floor(polygon)).all()
+    np.testing.assert_array_equal(painted(polygon, part.shape), part)
+    stored = Polygons.of([(polygon / part.shape[::-1]).ravel()], normalised=True)
+    np.testing.assert_array_equal(stored.draw(part.shape[::-1]).full(part.shape[::-1]), part)
+
+
+@given(masks.filter(np.any))
+def test_specks_and_thin_lines_survive_simplifying(mask):
+    np.testing.assert_array_equal(drawn(coco_polygons(mask), mask.shape), mask)
+    assert painted(yolo_polygon(mask), mask.shape)[mask].all()
+
+
+@pytest.mark.parametrize("tolerance", [1, 1.5, 4])
+@pytest.mark.parametrize("seed", range(3))
+def test_simplified_polygons_stay_near_the_edge_and_keep_the_area(seed, tolerance):
+    labels = ndimage.label(
+        ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(300, 300)), 14) > -0.01
+    )[0]
+    mask = np.pad(labels == np.bincount(labels.ravel())[1:].argmax() + 1, 1)
+    from_edge = np.maximum(*(ndimage.distance_transform_edt(side) for side in (mask, ~mask)))
+    parts, line = coco_polygons(mask, tolerance), yolo_polygon(mask, tolerance)
+    assert max(len(parts[0]), len(line)) < len(trace_parts(mask)[0]) / 5
+    for found in (drawn(parts, mask.shape), painted(line, mask.shape)):
+        assert from_edge[found != mask].max() <= tolerance + 1
+        assert abs(found.sum() / mask.sum() - 1) < 0.006
 
 
 def test_an_island_in_a_hole_is_a_part_and_the_hole_is_not():

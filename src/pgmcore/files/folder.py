@@ -121,7 +121,7 @@ class ImageFolder:
 
 def _is_outside(path: PurePosixPath) -> bool:
     """A drive's letter and a URL's scheme both end in a colon."""
-    return path.is_absolute() or ".." in path.parts or bool(re.match("[A-Za-z]+:/", str(path)))
+    return path.is_absolute() or ".." in path.parts or bool(re.match("[A-Za-z][A-Za-z0-9]*:/", str(path)))
 
 
 def _is_listed(name: str, suffixes: frozenset[str]) -> bool:

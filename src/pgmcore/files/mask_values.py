@@ -62,7 +62,7 @@ def _colour_threshold(brightness: NDArray[np.uint8], lossy: bool) -> int:
         return 0
     counts = _histogram(brightness)
     counts[: 32 if lossy else 1] = 0
-    return int(np.argmax(counts > 0.02 * counts.sum())) // 2 or int(brightness.max()) // 2
+    return int(np.argmax(counts > (0.02 if lossy else 0.1) * counts.sum())) // 2 or int(brightness.max()) // 2
 
 
 def _are_classes(values: NDArray[Any]) -> bool:

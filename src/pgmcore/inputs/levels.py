@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 _WHITES = (1.0, 255.0, 1023.0, 4095.0, 16383.0, 65535.0)
 # About so many pixels are looked at first.
 _SAMPLES = 128 * 128
+# The share of values at each end that may lie outside a range.
+_TAIL = 0.02
 # The surroundings of a box, as a share of its longer side.
 _RING = 0.15
 
@@ -109,21 +111,32 @@ def _range_around(
     x0, y0, x1, y1 = box
     low, high = _robust_range(pixels[y0:y1, x0:x1], opaque)
     ring = math.ceil(_RING * max(x1 - x0, y1 - y0))
-    window = _sampled(pixels[max(y0 - ring, 0) : y1 + ring, max(x0 - ring, 0) : x1 + ring], _SAMPLES // 16)
-    values = np.sort(colours_of(window)[_is_visible(window, opaque)], axis=None)
-    if not values.size:
+    window = pixels[max(y0 - ring, 0) : y1 + ring, max(x0 - ring, 0) : x1 + ring]
+    return _widened(low, high, window, opaque, 0.25)
+
+
+def _widened(
+    low: float, high: float, pixels: NDArray[Any], opaque: float, share: float
+) -> tuple[float, float]:
+    """Widen a range until it leaves out no more than that share of the values at each end."""
+    sample = _sampled(pixels, _SAMPLES // 16)
+    values = np.sort(colours_of(sample)[_is_visible(sample, opaque)], axis=None)
+    # At least one whole pixel is left out.
+    rank = max(int(share * values.size), 3)
+    if values.size <= 2 * rank:
         return low, high
-    return min(low, float(values[values.size // 4])), max(high, float(values[values.size * 3 // 4]))
+    return min(low, float(values[rank])), max(high, float(values[-1 - rank]))
 
 
 def _robust_range(pixels: NDArray[Any], opaque: float) -> tuple[float, float]:
     sample = _sampled(pixels, _SAMPLES)
-    low, high = _filled_range(sample, opaque)
+    # Fine texture fills no square, and is no outlier either.
+    low, high = _widened(*_filled_range(sample, opaque), pixels, opaque, _TAIL)
     if sample.shape != pixels.shape:
         # An object may be too small for the sample.
         least, most = _extremes(colours_of(pixels))
         if most - least > 2 * (high - low):
-            low, high = _filled_range(pixels, opaque)
+            low, high = _widened(*_filled_range(pixels, opaque), pixels, opaque, _TAIL)
     # Thin lines on a plain ground are all that there is to see.
     return (low, high) if high > low else _extremes(colours_of(pixels))
 
