@@ -3,6 +3,7 @@
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,7 +14,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def run_examples(name):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(), re.S)
     assert examples
-    exec("\n".join(examples), {})
+    names = {}
+    exec("\n".join(examples), names)
+    return names
 
 
 @pytest.fixture(autouse=True)
@@ -24,6 +27,22 @@ def in_empty_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["README.md", "docs/api.md", "docs/kernels.md", "docs/opencv.md"])
 def test_examples_run(name):
     run_examples(name)
+
+
+def test_recipes_run():
+    import torch
+
+    names = run_examples("docs/recipes.md")
+    photo, boxes, expected = names["photo"], torch.from_numpy(names["boxes"]), names["detections"].mask
+    assert expected.any(axis=(1, 2)).all() and (names["picture"] != photo).any()
+    # The detectors' results, without their networks.
+    from_ultralytics = SimpleNamespace(orig_img=photo[..., ::-1].copy(), boxes=SimpleNamespace(xyxy=boxes))
+    from_torchvision = {"boxes": boxes[[0, 0, 1]], "scores": torch.tensor([0.9, 0.1, 0.8])}
+    for results in (
+        names["masks_for_ultralytics"](from_ultralytics),
+        names["masks_for_torchvision"](torch.from_numpy(photo).permute(2, 0, 1), from_torchvision),
+    ):
+        assert (expected == [result.mask for result in results]).all()
 
 
 def test_anet_examples_run():

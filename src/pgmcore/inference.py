@@ -14,6 +14,8 @@ from pgmcore.config import Config
 from pgmcore.editing import Editor, Step
 from pgmcore.engine import Engine
 from pgmcore.inputs.batches import batch_columns
+from pgmcore.inputs.levels import Levels
+from pgmcore.inputs.origin import Origin, origin_of
 from pgmcore.inputs.prompts import (
     BoxLike,
     ImageLike,
@@ -83,8 +85,10 @@ def infer(
     """
     engine = Engine(config, threads, device, model)
     loaded = load_pixels(image, value_range)
+    origin = origin_of(image, loaded[0], value_range)
     if points is None and labels is None:
-        return engine.run([make_request(*loaded, box, foreground, background, prior)])[0].result
+        request = make_request(*loaded, box, foreground, background, prior)
+        return engine.run([request])[0].result._coming_from(origin)
 
     shape = loaded[0].shape
     clicks = checked_clicks(() if points is None else points, labels, shape)
@@ -94,7 +98,7 @@ def infer(
     step = Step(None if box is None else checked_box(box, shape), has_object=has_object)
     for click in clicks:
         step = editor.after_stroke(step, click, on_show=False)
-    return editor.result(step)
+    return editor.result(step)._coming_from(origin)
 
 
 @overload
@@ -144,19 +148,24 @@ def infer_batch(  # type: ignore[misc]
 
     # Neighbouring items often share a photo, which is then read and checked once.
     first_uses: dict[object, int] = {}
-    load = functools.lru_cache(engine.threads)(lambda index: load_pixels(sources[index], value_range))
+    origins: dict[int, Origin] = {}
+
+    @functools.lru_cache(engine.threads)
+    def load(index: int) -> tuple[tuple[NDArray[Any], Levels], Origin]:
+        loaded = load_pixels(sources[index], value_range)
+        return loaded, origin_of(sources[index], loaded[0], value_range)
 
     def advance(index: int) -> _core.Request | Result | Exception:
         """The CPU finishes each item alone; a GPU waits for many."""
         try:
             image = sources[index]
             key = os.fspath(image) if isinstance(image, str | os.PathLike) else id(image)
-            request = make_request(
-                *load(first_uses.setdefault(key, index)), *(column[index] for column in columns)
-            )
-            return (
-                request if engine.cuda else engine.run([request], max(1, engine.threads // count))[0].result
-            )
+            loaded, origin = load(first_uses.setdefault(key, index))
+            request = make_request(*loaded, *(column[index] for column in columns))
+            if engine.cuda:
+                origins[index] = origin
+                return request
+            return engine.run([request], max(1, engine.threads // count))[0].result._coming_from(origin)
         except Exception as error:
             if errors == "return":
                 return error
@@ -168,7 +177,9 @@ def infer_batch(  # type: ignore[misc]
     for first in range(0, count, step):
         items = list(thread_map(advance, range(first, min(first + step, count)), engine.threads))
         cuts = iter(engine.run([item for item in items if isinstance(item, _core.Request)]))
-        results += [next(cuts).result if isinstance(item, _core.Request) else item for item in items]
+        for index, item in enumerate(items, first):
+            is_request = isinstance(item, _core.Request)
+            results.append(next(cuts).result._coming_from(origins.pop(index)) if is_request else item)
     return results
 
 

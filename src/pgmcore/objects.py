@@ -8,6 +8,7 @@ from typing import Any
 from pgmcore import _core
 from pgmcore.config import Config
 from pgmcore.inference import infer_batch
+from pgmcore.inputs.origin import origin_of
 from pgmcore.inputs.pixels import decoded
 from pgmcore.inputs.prompts import (
     Box,
@@ -71,7 +72,8 @@ def infer_objects(
         threads=threads,
         device=device,
     )
-    alone = [dataclasses.replace(result, _icc_profile=icc_profile) for result in alone]
+    origin = origin_of(image, pixels, value_range)
+    alone = [dataclasses.replace(result, _icc_profile=icc_profile)._coming_from(origin) for result in alone]
     return make_exclusive(alone, corners, threads)
 
 

@@ -1,10 +1,13 @@
 """One image, edited prompt by prompt."""
 
+import os
+
 from numpy.typing import ArrayLike
 
 from pgmcore.config import Config
 from pgmcore.editing import Editor, Step
 from pgmcore.engine import Engine
+from pgmcore.inputs.origin import origin_of
 from pgmcore.inputs.prompts import (
     BoxLike,
     ImageLike,
@@ -37,7 +40,10 @@ class Session:
     ) -> None:
         engine = Engine(config, threads, device, model)
         pixels, levels = load_pixels(image, value_range)
-        self._editor = Editor(engine, (pixels.copy(), levels))
+        pixels = pixels.copy()
+        self._editor = Editor(engine, (pixels, levels))
+        is_path = isinstance(image, str | os.PathLike)
+        self._origin = origin_of(image if is_path else pixels, pixels, value_range)
         self._steps = [Step()]
         self._undone: list[Step] = []
         self._result: Result | None = None
@@ -86,7 +92,7 @@ class Session:
     def result(self) -> Result:
         """For the prompts so far; worked out when first read."""
         if self._result is None:
-            self._result = self._editor.result(self._steps[-1])
+            self._result = self._editor.result(self._steps[-1])._coming_from(self._origin)
         return self._result
 
     def _do(self, step: Step) -> None:

@@ -51,13 +51,15 @@ def test_a_prior_may_be_grey_levels_or_have_spare_axes(prior):
     np.testing.assert_array_equal(infer(PHOTO, prior=prior).mask, infer(PHOTO, prior=TRUTH).mask)
 
 
-@pytest.mark.parametrize("kind", ["array", "list of one", "path", "PIL"])
+@pytest.mark.parametrize("kind", ["array", "list of one", "path", "PIL", "bytes", "tensor"])
 def test_one_image_goes_with_every_box(tmp_path, kind):
     Image.fromarray(PHOTO).save(tmp_path / "a.png")
     image = {
         "array": PHOTO,
         "list of one": [PHOTO],
         "path": str(tmp_path / "a.png"),
+        "bytes": (tmp_path / "a.png").read_bytes(),
+        "tensor": torch.from_numpy(PHOTO.copy()).permute(2, 0, 1),
         "PIL": Image.fromarray(PHOTO),
     }[kind]
     for result, box in zip(infer_batch(image, BOXES), BOXES, strict=True):
