@@ -34,7 +34,7 @@ def test_recipes_run():
 
     names = run_examples("docs/recipes.md")
     photo, boxes, expected = names["photo"], torch.from_numpy(names["boxes"]), names["detections"].mask
-    assert expected.any(axis=(1, 2)).all() and (names["picture"] != photo).any()
+    assert expected.any(axis=(1, 2)).all() and (names["annotated"] != photo).any()
     # The detectors' results, without their networks.
     from_ultralytics = SimpleNamespace(orig_img=photo[..., ::-1].copy(), boxes=SimpleNamespace(xyxy=boxes))
     from_torchvision = {"boxes": boxes[[0, 0, 1]], "scores": torch.tensor([0.9, 0.1, 0.8])}
