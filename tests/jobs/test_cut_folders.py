@@ -207,6 +207,26 @@ def test_namesakes_get_files_of_their_own():
     assert len({row["output"].lower() for row in report()}) == len(list(Path("in").rglob("*.*")))
 
 
+def test_the_model_reaches_the_workers_and_is_part_of_a_runs_identity(dinov2_file, capsys):
+    Path("boxes.csv").write_text("name,x0,y0,x1,y1\na.png,40,10,120,90\nnoise.png,9,9,70,50")
+    masks = ["masks", "boxes.csv", "--images", "in", "-o", "masks", "--workers", "2"]
+    cuts = ["cut", "in/a.png", "in/noise.png", "--box", "9,9,70,50", "-o", "out", "--mask", "--workers", "2"]
+    assert main([*masks, "--model", "best"]) == main([*cuts, "--model", "best"]) == 0
+    best, fast = (pgmcore.infer("in/noise.png", (9, 9, 70, 50), model=name).mask for name in ("best", "fast"))
+    assert (best != fast).any()
+    for name in ("masks/noise_2.png", "out/masks/noise.png"):
+        np.testing.assert_array_equal(Image.open(name), best * 255)
+    assert main(masks) == main(cuts) == 1
+    assert all("model" in line for line in capsys.readouterr().err.splitlines()[-2:])
+
+
+def test_workers_may_be_spawned_as_on_windows_and_macos():
+    code = "import multiprocessing as m, pgmcore.cli as c; m.set_start_method('spawn'); exit(c.main())"
+    subprocess.run([sys.executable, "-c", code, "cut", "in", "-o", "out", "--workers", "2"], check=True)
+    cut("in", "-o", "here")
+    assert contents() == contents("here")
+
+
 def test_version(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--version"])

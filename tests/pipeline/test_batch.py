@@ -6,7 +6,7 @@ from scenes import BOX, PHOTO, TRUTH
 from pgmcore import Config, infer, infer_batch
 from pgmcore.engine import Engine
 from pgmcore.files import images
-from pgmcore.inputs.prompts import make_request
+from pgmcore.inputs.prompts import load_pixels, make_request
 
 BOXES = [BOX, (0, 0, 120, 180), None, (100, 60, 200, 150), (5, 5, 7, 7)]
 
@@ -21,7 +21,7 @@ def test_a_batch_is_its_single_calls_in_order(threads):
 
 @pytest.mark.parametrize("config", [Config(), Config.paper(votes=2)])
 def test_graphs_solved_in_step_as_for_a_gpu_give_the_same_results(config):
-    cuts = Engine(config, 2, "cpu").run([make_request(PHOTO, 255, box) for box in BOXES])
+    cuts = Engine(config, 2, "cpu").run([make_request(*load_pixels(PHOTO), box) for box in BOXES])
     for cut, box in zip(cuts, BOXES, strict=True):
         np.testing.assert_array_equal(cut.result.probability, infer(PHOTO, box, config=config).probability)
 

@@ -37,7 +37,9 @@ def _rows(photo: LabelledPhoto, model: models.Model, config: Config | None) -> l
 
 def run(args: argparse.Namespace) -> int:
     config = Config.paper() if args.paper else None
-    model = models.load(args.model)  # loaded here, so that the first box's time is like the others'
+    model = models.load(args.model)
+    # A first cut loads all that is needed, so that the first box's time is like the others'.
+    infer(np.eye(16, dtype=np.uint8), (2, 2, 14, 14), model=model, config=config, threads=1)
     photos = thread_map(
         lambda photo: _rows(photo, model, config), labelled_photos(args.folder), checked_threads(None)
     )

@@ -54,10 +54,16 @@ def work_key(*parts: object) -> bytes:
 @cache
 def build_digest(model: str) -> str:
     """Another build or other weights give other masks, which must not be mixed into one output."""
-    files = [Path(_core.__file__), *sorted(Path(models.__file__).parent.glob(f"{model}.*"))]
-    return hashlib.sha256(
-        b"".join([f"{__version__} {model}".encode(), *map(Path.read_bytes, files)])
-    ).hexdigest()
+    digest = hashlib.sha256(__version__.encode())
+    for file in (_core.__file__, models.weights.shipped(model)):
+        digest.update(Path(file).read_bytes())
+    return digest.hexdigest()
+
+
+def load_model(name: str) -> None:
+    """Fetch what a model needs before any worker starts, so that a failure is one error, not one a photo."""
+    if prepare := getattr(models.load(name).predictor, "prepare", None):
+        prepare(cuda=False)
 
 
 def file_stamp(path: Path) -> str:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from pgmcore import models
 from pgmcore.files.cutouts import Framing
 from pgmcore.files.images import read_image
 from pgmcore.files.pictures import encode_mask, encode_overlay
@@ -16,7 +15,7 @@ from pgmcore.formats.report import REPORT
 from pgmcore.jobs.cut.cutter import Cutter
 from pgmcore.jobs.photos.history import PhotoRecord
 from pgmcore.jobs.photos.job import PhotoJob, Task
-from pgmcore.jobs.runner import build_digest, file_stamp
+from pgmcore.jobs.runner import build_digest, file_stamp, load_model
 
 _COLUMNS = ("image", "status", "score", "area", "flags", "output", "message")
 
@@ -55,7 +54,7 @@ class CutJob(PhotoJob):
 
     def prepare(self) -> None:
         self.cutter.check()
-        models.load(self.cutter.model)
+        load_model(self.cutter.model)
 
     def file_names(self, stem: str) -> list[str]:
         return list(self._names(stem).values())

@@ -13,7 +13,7 @@ from pgmcore.jobs.cluster import dask_workers
 from pgmcore.jobs.masks.cutting import MasksJob
 from pgmcore.jobs.masks.output import fail_unwritable, open_output
 from pgmcore.jobs.masks.reruns import check_rerun
-from pgmcore.jobs.runner import run_job
+from pgmcore.jobs.runner import load_model, run_job
 from pgmcore.jobs.workers import local_workers, share_cores
 
 log = logging.getLogger(__name__)
@@ -63,6 +63,8 @@ def make_masks(
         keys = {id(entry): job.key(entry) for entry in entries}
         to_do = {keys[id(entry)]: entry for entry in entries if not output.journal.is_done(keys[id(entry)])}
         done = sum(map(job.units, entries)) - sum(map(job.units, to_do.values()))
+        if to_do and not scheduler:
+            load_model(model)
         with dask_workers(scheduler, folder.root) if scheduler else local_workers(processes) as pool:
             run_job(job, to_do, output.journal, pool, units_done=done, progress=progress)
 
