@@ -158,6 +158,21 @@ def test_a_retouched_cutout_is_kept(capsys):
     assert "changed after" in capsys.readouterr().err and contents()["a.png"] == b"retouched"
 
 
+def test_a_file_that_a_power_cut_left_empty_is_made_again():
+    words = ["in", "-o", "out", "--value-range", "0", "200"]
+    assert cut(*words) == 0
+    before = contents()
+    Path("out/a.png").write_bytes(b"")
+    assert cut(*words) == 0 and contents() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_name_that_is_not_utf8_keeps_its_bytes():
+    shutil.copy("in/a.png", os.fsdecode(b"in/caf\xe9.png"))
+    assert cut("in", "-o", "out") == cut("in", "-o", "out") == 0
+    assert b"caf\xe9.png,ok" in contents()["report.csv"]
+
+
 def test_a_killed_run_resumes(processed):
     command = [sys.executable, "-c", KILLED_RUN, "cut", "in", "-o", "out", "--workers", "1"]
     assert subprocess.run(command).returncode == 9

@@ -52,9 +52,9 @@ def square(pixels: NDArray[np.uint8], size: int, view: View = WHOLE) -> NDArray[
 
 
 def _narrowed(pixels: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
-    """Pillow's own first pass, in strips that stay in the cache: its copy of a large photo costs more."""
+    """Resize horizontally, as Pillow does first, but in strips, which spares it a copy of a large photo."""
     height, width = pixels.shape[:2]
-    # Pillow takes a very tall picture in the other order, which rounds differently.
+    # Pillow resizes a very tall picture vertically first, which rounds differently.
     if height * width < 8 * STRIP_PIXELS or height > 100 * min(width, size):
         return pixels
     rows = max(STRIP_PIXELS // width, 64)

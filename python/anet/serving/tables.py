@@ -33,7 +33,7 @@ def write_table(folder: Path, records: Sequence[PhotoRecord], threshold: float) 
         return cells | numbers | {"map": f"{MAPS}/{record['stem']}.png"}
 
     ranked = sorted(records, key=lambda record: (-record["values"].get("presence", -1), record["image"]))
-    write_rows(folder / TABLE, _COLUMNS, map(row, ranked))
+    write_rows(folder / TABLE, _COLUMNS, map(row, ranked), raw_names=True)
 
 
 def write_detections(folder: Path, records: Sequence[PhotoRecord], threshold: float) -> None:

@@ -1,9 +1,11 @@
 """The CSV reports of the commands, which people open in spreadsheets."""
 
 import csv
+import io
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
 from pgmcore.files.atomic import atomic_write
 
@@ -24,9 +26,16 @@ def path_cell(name: str) -> str:
     return f"./{name}" if name.startswith(_FORMULA_STARTS) else name
 
 
-def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
-    """Write a table in which no text is a formula. A column that a row lacks is left empty."""
+def write_rows(
+    path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]], *, raw_names: bool = False
+) -> None:
+    """Write a table in which no text is a formula. A column that a row lacks is left empty.
+
+    With `raw_names`, a file name that is not UTF-8 keeps its bytes, so that it can still be opened.
+    """
     with atomic_write(path, "w") as file:
+        if raw_names:
+            cast(io.TextIOWrapper, file).reconfigure(errors="surrogateescape")
         writer = csv.writer(file)
         writer.writerow(columns)
         writer.writerows([to_cell(row.get(column)) for column in columns] for row in rows)

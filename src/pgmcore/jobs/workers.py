@@ -51,7 +51,7 @@ def local_workers(count: int) -> Iterator[Workers]:
 
     def submit(*call: Any) -> Future[Any]:
         nonlocal pool
-        # An interrupted pool can hang. A process forked meanwhile inherits the deferral, until it is ready.
+        # Ctrl-C inside the pool's own code can hang it. A worker forked here starts with it held back too.
         with deferred_interrupt():
             try:
                 return pool.submit(_Worker.run, *call)

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from anet.backbones import Backbone
 from anet.model.streams.base import Stream, StreamOutput, conv, resize, standardise
 
-# Width and kernel of each side's head, and the deeper sides that it hears; shallowest first.
+# Width and kernel of each side's head, and the deeper sides that feed it; shallowest first.
 SIDES = (
     (128, 3, (2, 3, 4, 5)),
     (128, 3, (2, 3, 4, 5)),

@@ -90,7 +90,7 @@ class CutJob(PhotoJob):
     def write_tables(self, records: Sequence[PhotoRecord]) -> None:
         # Failed photos have no score, and come first.
         ranked = sorted(records, key=lambda record: (record["values"].get("score", -1), record["image"]))
-        write_rows(self.output / REPORT, _COLUMNS, map(self._row, ranked))
+        write_rows(self.output / REPORT, _COLUMNS, map(self._row, ranked), raw_names=True)
 
     def _row(self, record: PhotoRecord) -> dict[str, Any]:
         image = path_cell(record["image"])

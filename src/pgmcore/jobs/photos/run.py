@@ -1,5 +1,6 @@
 """A run over photos into a folder, which keeps what earlier runs of the same kind have done."""
 
+import json
 import logging
 import os
 from collections.abc import Iterable, Sequence
@@ -60,7 +61,14 @@ def run_photos(
     return [run.records[name] for name in (*listing.names, *listing.unreadable)]
 
 
+def _is_blank(path: Path) -> bool:
+    """Whether a file is missing or empty, as a power cut can leave it."""
+    return not (path.is_file() and path.stat().st_size)
+
+
 class _Run:
+    """The steps are `plan`, `begin`, `claim` before each task, and `finish`. `plan` changes nothing."""
+
     def __init__(
         self, job: PhotoJob, root: Path, journal: Journal, *, restart: bool, overwrite: bool
     ) -> None:
@@ -68,13 +76,14 @@ class _Run:
         self.root = root
         self.journal = journal
         self.restart = restart
-        self.settings = {"source": str(root), **job.settings()}
+        # As they will be read back: JSON has no tuples.
+        self.settings = json.loads(json.dumps({"source": str(root), **job.settings()}))
         self.earlier = read_history(job.output)
         self.records: dict[str, PhotoRecord] = {}
         self.own = OwnFiles(job.output, {}, overwrite=overwrite)
         if self.earlier is None:
             self._check_folders_are_free()
-            self.restart = True
+            self.restart = True  # Without a history, what a resume file holds is of unknown origin.
             return
         if not restart:
             self._check_same_kind(self.earlier)
@@ -119,16 +128,7 @@ class _Run:
     def plan(self, listing: Listing) -> list[Task]:
         """Return the work that is left, or raise ValueError if it would harm an input or another's file."""
         images = {*listing.names, *listing.unreadable}
-        gone = {name for name in self.records.keys() - images if not (self.root / name).is_file()}
-        for name in gone:
-            if self.records[name]["problem"]:
-                del self.records[name]
-        gone &= self.records.keys()
-        if gone:
-            log.warning(
-                "no longer in the source, but kept in %s until %s: %s",
-                *(self.job.output, self.job.restart_option, first_few(sorted(gone))),
-            )
+        gone = self._keep_gone(self.records.keys() - images)
         stems = output_stems(
             sorted(images | self.records.keys() - gone), taken=[self.records[name]["stem"] for name in gone]
         )
@@ -145,8 +145,20 @@ class _Run:
         self.own.spare(inputs)
         if self.earlier and not self.earlier.is_complete:
             self.own.add(set(self._files_of(tasks)) - self.own.checksums.keys())
+        self.own.add([path for path in outputs if path in self.own.checksums and _is_blank(path)])
         self.own.check(outputs)
         return tasks
+
+    def _keep_gone(self, unlisted: set[str]) -> set[str]:
+        """Return the photos that have left the source, and whose results stay. Failures are dropped."""
+        gone = {name for name in unlisted if not (self.root / name).is_file()}
+        failed = {name for name in gone if self.records[name]["problem"]}
+        for name in failed:
+            del self.records[name]
+        if kept := sorted(gone - failed):
+            place = f"{self.job.output} until {self.job.restart_option}"
+            log.warning("no longer in the source, but kept in %s: %s", place, first_few(kept))
+        return gone - failed
 
     def _task(self, image: str, stem: str, problem: str | None) -> Task:
         path = self.root / image
@@ -157,8 +169,7 @@ class _Run:
         return Task(path, image, stem, key, record, problem)
 
     def _has_files(self, record: PhotoRecord) -> bool:
-        """A power cut can leave a file empty."""
-        return all(path.is_file() and path.stat().st_size for path in self._paths(record["files"]))
+        return not any(map(_is_blank, self._paths(record["files"])))
 
     def begin(self) -> None:
         if self.restart:
