@@ -7,23 +7,23 @@
 namespace pgm {
 namespace {
 
-// The start of what a DLPack capsule named "dltensor" points to.
-struct DlTensor {
-  void* data;
-  int32_t device_type, device_id, rank;
-  uint8_t type_code, type_bits;
-  uint16_t type_lanes;
-  int64_t *shape, *strides;
-  uint64_t byte_offset;
-};
-
-enum DlDevice { kDlCpu = 1, kDlCuda = 2, kDlPinned = 3, kDlManaged = 13 };
-
 #ifdef PGM_EMULATED_CUDA
 constexpr bool kGpuReadsHostMemory = true;
 #else
 constexpr bool kGpuReadsHostMemory = false;
 #endif
+
+// Null unless the object is a capsule of that name.
+template <class T>
+const T* capsule_pointer(py::handle object, const char* name) {
+  if (!PyCapsule_IsValid(object.ptr(), name)) return nullptr;
+  return static_cast<const T*>(PyCapsule_GetPointer(object.ptr(), name));
+}
+
+char kind_of_dtype(DLDataType dtype) {
+  if (dtype.lanes != 1) return '?';
+  return dtype.code == kDLFloat ? 'f' : dtype.code == kDLInt ? 'i' : dtype.code == kDLUInt ? 'u' : '?';
+}
 
 char kind_of_format(const char* format) {
   if (std::strlen(format) != 1) return '?';
@@ -41,32 +41,49 @@ std::string describe(std::span<const int64_t> shape) {
 
 BorrowedArray::BorrowedArray(py::handle array, const char* name)
     : name_(name), owner_(py::reinterpret_borrow<py::object>(array)) {
-  if (PyCapsule_IsValid(array.ptr(), "dltensor")) {
-    // The capsule is not consumed, so it keeps the memory alive and releases it itself.
-    const auto& tensor = *static_cast<const DlTensor*>(PyCapsule_GetPointer(array.ptr(), "dltensor"));
-    if (tensor.device_type == kDlCuda || tensor.device_type == kDlManaged) {
-      gpu_ = tensor.device_id;
-    } else if (tensor.device_type != kDlCpu && tensor.device_type != kDlPinned) {
-      throw py::value_error(std::string(name) + " must be on the CPU or a CUDA device");
-    }
-    data_ = tensor.data ? static_cast<char*>(tensor.data) + tensor.byte_offset : nullptr;
-    rank_ = tensor.rank;
-    item_bytes_ = tensor.type_bits / 8;
-    if (tensor.type_code < 3 && tensor.type_lanes == 1) kind_ = "iuf"[tensor.type_code];
-    std::copy_n(tensor.shape, std::min<int>(rank_, shape_.size()), shape_.begin());
-    int64_t items = 1;
-    for (int axis = rank_ - 1; axis >= 0; items *= tensor.shape[axis--])
-      contiguous_ &= !tensor.strides || tensor.shape[axis] == 1 || tensor.strides[axis] == items;
-    contiguous_ = items == 0 || (contiguous_ && data_);
+  // A capsule is not consumed, so it keeps the memory alive and releases it itself.
+  if (const auto* managed = capsule_pointer<DLManagedTensorVersioned>(array, "dltensor_versioned")) {
+    if (managed->version.major != DLPACK_MAJOR_VERSION)
+      throw py::buffer_error(std::string(name) + " has the unknown DLPack version " +
+                             std::to_string(managed->version.major));
+    read_only_ = managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY;
+    describe_tensor(managed->dl_tensor);
+  } else if (const auto* unversioned = capsule_pointer<DLManagedTensor>(array, "dltensor")) {
+    describe_tensor(unversioned->dl_tensor);
   } else {
-    if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_RECORDS_RO)) throw py::error_already_set();
-    data_ = buffer_.buf;
-    rank_ = buffer_.ndim;
-    item_bytes_ = buffer_.itemsize;
-    kind_ = kind_of_format(buffer_.format);
-    std::copy_n(buffer_.shape, std::min<int>(rank_, shape_.size()), shape_.begin());
-    contiguous_ = PyBuffer_IsContiguous(&buffer_, 'C');
+    describe_buffer(array);
   }
+}
+
+void BorrowedArray::describe_tensor(const DLTensor& tensor) {
+  const DLDeviceType device = tensor.device.device_type;
+  if (device == kDLCUDA || device == kDLCUDAManaged) {
+    gpu_ = tensor.device.device_id;
+  } else if (device != kDLCPU && device != kDLCUDAHost) {
+    throw py::value_error(std::string(name_) + " must be on the CPU or a CUDA device");
+  }
+  data_ = tensor.data ? static_cast<char*>(tensor.data) + tensor.byte_offset : nullptr;
+  rank_ = tensor.ndim;
+  item_bytes_ = tensor.dtype.bits / 8;
+  kind_ = kind_of_dtype(tensor.dtype);
+  std::copy_n(tensor.shape, std::min<int>(rank_, shape_.size()), shape_.begin());
+  int64_t items = 1;
+  for (int axis = rank_ - 1; axis >= 0; --axis) {
+    contiguous_ &= !tensor.strides || tensor.shape[axis] == 1 || tensor.strides[axis] == items;
+    items *= tensor.shape[axis];
+  }
+  contiguous_ = items == 0 || (contiguous_ && data_);
+}
+
+void BorrowedArray::describe_buffer(py::handle array) {
+  if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_RECORDS_RO)) throw py::error_already_set();
+  data_ = buffer_.buf;
+  rank_ = buffer_.ndim;
+  item_bytes_ = buffer_.itemsize;
+  kind_ = kind_of_format(buffer_.format);
+  std::copy_n(buffer_.shape, std::min<int>(rank_, shape_.size()), shape_.begin());
+  contiguous_ = PyBuffer_IsContiguous(&buffer_, 'C');
+  read_only_ = buffer_.readonly;
 }
 
 BorrowedArray::~BorrowedArray() { PyBuffer_Release(&buffer_); }
@@ -86,7 +103,7 @@ void BorrowedArray::check(char kind, size_t item_bytes, bool writes,
   }
   if (!contiguous_ || reinterpret_cast<uintptr_t>(data_) % item_bytes)
     throw py::value_error(must("be contiguous and aligned"));
-  if (writes && buffer_.readonly) throw py::value_error(must("be writable"));
+  if (writes && read_only_) throw py::value_error(must("be writable"));
 }
 
 Call::Call(std::optional<uintptr_t> stream, int threads) : target_{{}, threads} {

@@ -1,6 +1,8 @@
 // Checked access to the arrays of one call: NumPy's by the buffer protocol, torch's and CuPy's by DLPack.
 #pragma once
 
+#include <dlpack/dlpack.h>
+
 #include <array>
 #include <deque>
 #include <string>
@@ -40,6 +42,8 @@ class BorrowedArray {
   static char kind_of() {
     return std::is_floating_point_v<T> ? 'f' : std::is_signed_v<T> ? 'i' : 'u';
   }
+  void describe_tensor(const DLTensor& tensor);
+  void describe_buffer(py::handle array);
   void check(char kind, size_t item_bytes, bool writes, std::initializer_list<int64_t> shape) const;
 
   const char* name_;
@@ -52,6 +56,7 @@ class BorrowedArray {
   int gpu_ = -1;
   char kind_ = '?';
   bool contiguous_ = true;
+  bool read_only_ = false;
 };
 
 // Holds a call's arrays, and checks that all lie on one device: a GPU if and only if there is a stream.

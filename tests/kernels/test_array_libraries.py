@@ -124,3 +124,16 @@ def test_cupy_arrays_give_cupy_arrays(problem):
         results = [result.get() for result in chain(*map(cupy.asarray, problem))]
     for result, expected in zip(results, chain(*problem), strict=True):
         np.testing.assert_allclose(result, expected, rtol=1e-4, atol=1e-5)
+
+
+def test_dlpack_capsules_of_both_generations_are_read_and_a_read_only_one_is_not_written(problem):
+    means, covs = problem[:2]
+    expected = gaussian_kl(means, covs, means, covs)
+    for version in (None, (1, 0)):
+        out = np.zeros_like(expected)
+        inputs = [array.__dlpack__(max_version=version) for array in (means, covs, means, covs)]
+        _core.kernels.gaussian_kl(*inputs, False, out.__dlpack__(max_version=version), None, 1)
+        np.testing.assert_array_equal(out, expected)
+    out.flags.writeable = False
+    with pytest.raises(ValueError, match="out must be writable"):
+        _core.kernels.gaussian_kl(*inputs, False, out.__dlpack__(max_version=(1, 0)), None, 1)

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from pgmcore.kernels.sparse import check_scipy_matrix, check_torch_matrix
+
 Array = Any
 """A NumPy array or anything it converts, a torch tensor, or a CuPy array."""
 
@@ -51,6 +53,7 @@ class NumpyArrays:
         """Return the values, column indices and row starts, or None for a matrix to be read as dense."""
         if not hasattr(matrix, "tocsr"):
             return None
+        check_scipy_matrix(matrix)
         matrix = matrix.tocsr()
         return matrix.data, matrix.indices, matrix.indptr
 
@@ -60,9 +63,21 @@ class NumpyArrays:
         return csr_array((values, columns, row_start), shape=(len(row_start) - 1,) * 2)
 
 
+def _capsule(array: Array) -> object:
+    """Return a DLPack capsule, without synchronising: the kernel runs on the library's own stream."""
+    try:
+        return array.__dlpack__(stream=-1, max_version=(1, 0))
+    except TypeError:  # DLPack's way to tell a library from before versioned capsules
+        return array.__dlpack__(stream=-1)
+
+
 def tensor_capsule(tensor: Any) -> object:
-    """Return a torch tensor's DLPack capsule, which cannot express a lazy negation."""
-    return sys.modules["torch"].to_dlpack((tensor.resolve_neg() if tensor.is_neg() else tensor).contiguous())
+    """Return a torch tensor's DLPack capsule, which can express neither a gradient nor a lazy negation."""
+    plain = (tensor.detach() if tensor.requires_grad else tensor).resolve_neg().contiguous()
+    if plain.is_cpu:
+        return _capsule(plain)
+    with sys.modules["torch"].cuda.device(plain.device):
+        return _capsule(plain)
 
 
 def torch_stream(device: Any) -> int | None:
@@ -115,6 +130,9 @@ class TorchArrays(NumpyArrays):
             )
         if matrix.layout == self.torch.strided:
             return None
+        check_torch_matrix(matrix)
+        if matrix.layout in (self.torch.sparse_bsr, self.torch.sparse_bsc):
+            matrix = matrix.to_sparse_coo()  # torch has no direct way from blocks
         matrix = matrix.to_sparse_csr()
         return matrix.values(), matrix.col_indices(), matrix.crow_indices()
 
@@ -142,7 +160,7 @@ class CupyArrays(NumpyArrays):
 
     def export(self, array: Array) -> object:
         with self.gpu:
-            return array.__dlpack__(stream=-1)  # no synchronisation: the kernel runs on CuPy's own stream
+            return _capsule(array)
 
     def stream(self) -> int | None:
         with self.gpu:
