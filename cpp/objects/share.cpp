@@ -6,8 +6,8 @@
 namespace pgm {
 namespace {
 
-// Fields are stored at half the logits' scale, for their wider range. A bid is in units of half a logit's
-// step.
+// Fields are stored at half the logits' scale, for their wider range. Bids count in 32nds, so that a
+// stored logit adds its share of one half as it is.
 constexpr float kFieldScale = kLogitScale / 2;
 constexpr int16_t kBidsPerFieldStep = 4;
 static_assert(kBidsPerFieldStep * kFieldScale * kShareOfOwnLogit == kLogitScale);

@@ -80,7 +80,7 @@ def infer_objects(
 def make_exclusive(
     results: Sequence[Result], boxes: Sequence[Box], threads: int | None = None
 ) -> list[Result]:
-    """Settle the overlaps of results that were each cut from one of these boxes of one photo, with no strokes."""
+    """Settle the overlaps of one photo's results, each cut from its box with no other prompt."""
     _check_count(len(results))
     return [result for result, _ in compete(results, boxes, _shipped_networks(), checked_threads(threads))]
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenes import BOX, PHOTO, compose, ellipse, iou, texture
 from scipy import sparse
-from training.objects import contest
+from training.objects import contest, examples
 
 from pgmcore import Config, _core, infer, infer_objects
 from pgmcore.inputs.prompts import bounding_box
@@ -113,9 +113,9 @@ def test_the_fields_follow_the_mean_field_equations(simd_level):
 def test_training_sees_the_fields_of_the_core():
     torch.manual_seed(0)
     twin, results = contest.Contest(), [infer(PAIR, box) for box in PAIR_BOXES]
-    example = contest.example_of([BEHIND, FRONT], PAIR_BOXES, results, twin.core(), np.random.default_rng(0))
+    example = examples.example_of([BEHIND, FRONT], PAIR_BOXES, results, twin.core(), np.random.default_rng(0))
     expected = [tapped["field"] for _, tapped in compete(results, PAIR_BOXES, twin.core(), 1, taps=True)]
-    batch = contest.joined([example, example])
+    batch = examples.joined([example, example])
     # The weights and the examples are stored in 16 bits.
     np.testing.assert_allclose(twin(batch)[0].detach(), np.concatenate(expected * 2), atol=1e-2)
     alone = [iou(result.mask, truth) for result, truth in zip(results, [BEHIND, FRONT], strict=True)]

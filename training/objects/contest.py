@@ -1,31 +1,22 @@
 """The multi-label model's two networks, trained through its unrolled mean-field steps."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-import cv2
-import numpy as np
 import torch
 from numpy.random import Generator
-from scipy.ndimage import find_objects
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pgmcore import Result, _core, infer_batch
+from pgmcore import _core
 from pgmcore.models.weights import core_networks
-from pgmcore.objects import compete
 
-from ..cutout.data import Array, Box, box_around
 from ..cutout.export import export
-from ..cutout.fitting import fit
+from ..cutout.fitting import adamw, fit
 from ..cutout.layers import Dense, Mix
 from ..cutout.networks import perceptron
-from .crowds import Crowd
+from ..cutout.sets import Array
+from .examples import BIDDERS, Example, joined
 
-LEAST_PIXELS, MOST_OBJECTS = 100, 12
-PIXELS_PER_OBJECT = 150
-BIDDERS = 4  # for each pixel
 BATCH = 4
 
 
@@ -47,35 +38,6 @@ class FieldNetwork(nn.Module):
         for hear in self.rounds:
             x = x + hear(x)
         return self.decide(x)  # type: ignore[no-any-return]
-
-
-class Example(NamedTuple):
-    """The graphs of a photo's objects as one, and a sample of the pixels that they dispute."""
-
-    nodes: Tensor
-    inside: Tensor
-    rivals: Tensor  # (nodes, 3): node numbers, or -1
-    truth: Tensor  # its own object's share of each node
-    edges: Tensor
-    ends: Tensor  # (edges, 2)
-    bidders: Tensor  # (pixels, BIDDERS): node numbers, or -1
-    logits: Tensor  # (pixels, BIDDERS): the bidder's own logit
-    owned: Tensor  # (pixels, BIDDERS): whether the pixel is truly that bidder's
-    pixels: Tensor  # how many of the photo's each sampled one stands for
-    object_of: Tensor  # for each node
-    settled: Tensor  # (objects, 2): the overlap and the union with the truth, were all disputed pixels lost
-
-
-def joined(examples: Sequence[Example]) -> Example:
-    nodes = objects = 0
-    shifted = []
-    for example in examples:
-        numbers = {name: getattr(example, name) for name in ("rivals", "ends", "bidders")}
-        numbers = {name: torch.where(part < 0, part, part + nodes) for name, part in numbers.items()}
-        shifted.append(example._replace(**numbers, object_of=example.object_of + objects))
-        nodes += len(example.nodes)
-        objects += len(example.settled)
-    return Example(*map(torch.cat, zip(*shifted, strict=True)))
 
 
 class Contest(nn.Module):
@@ -131,81 +93,6 @@ def ious(won: Tensor, example: Example) -> Tensor:
     return overlap / union
 
 
-def cut_alone(crowd: Crowd, model: str, rng: Generator) -> tuple[list[Array], list[Box], list[Result]]:
-    """Return the true masks, boxes and cuts of a few neighbouring objects."""
-    places = [place for place in enumerate(find_objects(crowd.labels), 1) if place[1]]
-    truths = [mask for number, _ in places if (mask := crowd.labels == number).sum() >= LEAST_PIXELS]
-    kind = str(rng.choice(["tight", "padded", "detected"], p=[0.6, 0.15, 0.25]))
-    boxes = [box_around(truth * np.uint8(255), kind, rng) for truth in truths]
-    chosen = np.argsort([box[0] + box[2] for box in boxes], kind="stable")
-    chosen = chosen[rng.integers(max(len(boxes) - MOST_OBJECTS, 0) + 1) :][:MOST_OBJECTS]
-    truths, boxes = [truths[k] for k in chosen], [boxes[k] for k in chosen]
-    return truths, boxes, infer_batch([crowd.image] * len(boxes), boxes, model=model, threads=1)
-
-
-def example_of(
-    truths: list[Array],
-    boxes: list[Box],
-    results: list[Result],
-    networks: _core.ContestNetworks,
-    rng: Generator,
-) -> Example | None:
-    """Return None if no pixel is in dispute."""
-    taps = [tapped for _, tapped in compete(results, boxes, networks, 1, taps=True)]
-    objects = [k for k, tapped in enumerate(taps) if tapped]
-    if not objects:
-        return None
-    starts = np.cumsum([0, *(len(tapped.get("field", ())) for tapped in taps)])
-    boxes_at = np.zeros(truths[0].shape, np.uint8)
-    for x0, y0, x1, y1 in boxes:
-        boxes_at[y0:y1, x0:x1] += 1
-    disputed = (boxes_at > 1) & np.any([result.mask for result in results], 0)
-    if not disputed.any():
-        return None
-
-    # A small object's pixels are sampled more densely, as each counts for more of an IoU.
-    density = np.zeros(disputed.shape, np.float32)
-    for x0, y0, x1, y1 in boxes:
-        density[y0:y1, x0:x1] += PIXELS_PER_OBJECT / max(disputed[y0:y1, x0:x1].sum(), 1)
-    ys, xs = np.nonzero(disputed & (rng.random(disputed.shape, np.float32) < density))
-    bidders, logits = (
-        np.full((len(xs), len(boxes) + BIDDERS), -1),
-        np.full((len(xs), len(boxes) + BIDDERS), -99.0),
-    )
-    owned = np.zeros(bidders.shape, bool)
-    columns: list[list[Array]] = []
-    for row, k in enumerate(objects):
-        (left, top, right, bottom), (x0, y0, x1, y1) = results[k].window, boxes[k]
-        labels, (rival_objects, rival_nodes) = taps[k]["labels"], taps[k]["rivals"].transpose(2, 0, 1)
-        held = (xs >= x0) & (xs < x1) & (ys >= y0) & (ys < y1)
-        y, x = ys[held] - top, xs[held] - left
-        cells = (
-            (2 * y + 1) * len(labels) // (2 * (bottom - top)),
-            (2 * x + 1) * len(labels) // (2 * (right - left)),
-        )
-        bidders[held, k] = starts[k] + labels[cells]
-        logits[held, k] = results[k]._logits[y, x] / _core.LOGIT_SCALE
-        owned[held, k] = truths[k][ys[held], xs[held]]
-        on_grid = cv2.resize(truths[k][top:bottom, left:right].astype(np.float32), labels.shape)
-        kept, count = results[k].mask & ~disputed, starts[k + 1] - starts[k]
-        columns.append(
-            [
-                taps[k]["node_features"].astype(np.float16),
-                np.arange(count) < taps[k]["inside"],
-                np.where(rival_objects < 0, -1, starts[rival_objects] + rival_nodes),
-                np.float32(np.bincount(labels.ravel(), on_grid.ravel()) / np.bincount(labels.ravel())),
-                taps[k]["edge_features"],
-                taps[k]["edges"] + starts[k],
-                np.full(count, row),
-                np.float32([[(kept & truths[k]).sum(), (kept | truths[k]).sum()]]),
-            ]
-        )
-    strongest = np.argsort(-logits, 1)[:, :BIDDERS]
-    sample = [np.take_along_axis(part, strongest, 1) for part in (bidders, logits.astype(np.float32), owned)]
-    graph = [np.concatenate(column) for column in zip(*columns, strict=True)]
-    return Example(*map(torch.from_numpy, [*graph[:6], *sample, 1 / density[ys, xs].clip(0, 1), *graph[6:]]))
-
-
 def train(
     training: list[Example], validation: dict[str, list[Example]], steps: int, checkpoint: Path
 ) -> Contest:
@@ -232,6 +119,5 @@ def train(
             )
         return ", ".join(report)
 
-    groups = [{"params": contest.parameters(), "lr": 8e-3, "weight_decay": 0.02}]
-    fit(contest, groups, loss_at, validate, steps, checkpoint)
+    fit(contest, adamw(contest, 8e-3, 0.02), loss_at, validate, steps, checkpoint)
     return contest
