@@ -1,12 +1,13 @@
 #include <pybind11/stl.h>
 
 #include "bindings/bindings.h"
-#include "core/pool.h"
 #include "core/simd.h"
+#include "core/system.h"
 
 PYBIND11_MODULE(_core, module) {
   using namespace pgm;
   module.def("available_threads", &available_threads);
+  module.def("physical_memory", &physical_memory);
   module.def("simd_levels", &simd_levels);
   module.def("simd_level", [] { return simd_levels()[static_cast<int>(simd_level())]; });
   module.def("set_simd_level", &set_simd_level);

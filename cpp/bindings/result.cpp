@@ -1,7 +1,7 @@
 // What `pgmcore.Result` makes on request.
 #include "bindings/arrays.h"
-#include "core/pool.h"
 #include "engine/model.h"
+#include "image/look_up.h"
 
 namespace pgm {
 namespace {
@@ -41,13 +41,11 @@ void look_up(const Packed<float>& table, const Packed<uint8_t>& bytes, py::array
   require(table.size() == 256 && out.ndim() == 2 && out.shape(0) == plane.height() &&
               out.shape(1) == plane.width() && (out.strides(1) == sizeof(float) || out.shape(1) == 1),
           "the table must have 256 values, and out be rows of the bytes' shape");
-  auto rows = out.mutable_unchecked<2>();
+  float* first = out.mutable_data();
+  const ptrdiff_t stride = out.strides(0);
   const float* values = table.data();
   const py::gil_scoped_release released;
-  for_rows(plane.width(), plane.height(), threads, [&](int y) {
-    std::transform(plane[y], plane[y] + plane.width(), &rows(y, 0),
-                   [&](uint8_t byte) { return values[byte]; });
-  });
+  look_up_bytes(values, plane, first, stride, threads);
 }
 
 }  // namespace

@@ -1,12 +1,11 @@
 #include "core/blocks.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <cstdlib>
 #include <new>
+
+#include "core/system.h"
 
 namespace pgm {
 namespace {
@@ -14,7 +13,6 @@ namespace {
 constexpr int kSmallestPower = 12;
 constexpr int kLargestPower = 21;
 constexpr int kSlots = 12;
-constexpr size_t kHugePage = size_t{1} << 21;
 
 // Atomic slots need no lock, so a fork cannot leave them held.
 std::atomic<void*> waiting[kLargestPower + 1][kSlots];
@@ -39,12 +37,9 @@ void* acquire_block(size_t bytes) {
     }
     bytes = size_t{1} << power;
   }
-  void* block;
-  if (posix_memalign(&block, bytes > kHugePage ? kHugePage : 64, std::max<size_t>(bytes, 1)))
-    throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-  if (bytes > kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
-#endif
+  void* block = allocate_aligned(std::max<size_t>(bytes, 1), bytes > kHugePage ? kHugePage : 64);
+  if (!block) throw std::bad_alloc();
+  prefer_huge_pages(block, bytes);
   return block;
 }
 
@@ -56,7 +51,7 @@ void ReleaseBlock::operator()(void* block) const {
       if (!slot.load(std::memory_order_relaxed) && slot.compare_exchange_strong(vacant, block)) return;
     }
   }
-  std::free(block);
+  free_aligned(block);
 }
 
 }  // namespace pgm

@@ -1,8 +1,5 @@
 #include "core/pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
@@ -10,6 +7,8 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+
+#include "core/system.h"
 
 namespace pgm {
 namespace {
@@ -26,7 +25,7 @@ struct Loop {
 
   void work() {
     try {
-      for (int64_t index; (index = next++) < count;) task(context, index);
+      for (int64_t index = next++; index < count; index = next++) task(context, index);
     } catch (...) {
       if (!failed.test_and_set()) error = std::current_exception();
       next = count;
@@ -76,22 +75,19 @@ class Pool {
   std::mutex mutex_;
   std::condition_variable started_, finished_;
   Loop* loop_ = nullptr;
-  int workers_ = 0, seats_ = 0, active_ = 0;
+  int workers_ = 0;
+  int seats_ = 0;  // How many more workers may join the current loop.
+  int active_ = 0;
 };
 
 // Never destroyed: its threads outlive main(). A forked child has none of them, and may have inherited a
 // locked mutex, so it abandons the parent's pool for a new one.
-Pool* pool = (pthread_atfork(nullptr, nullptr, [] { pool = new Pool; }), new Pool);
+Pool* pool = [] {
+  after_fork_in_child([] { pool = new Pool; });
+  return new Pool;
+}();
 
 }  // namespace
-
-int available_threads() {
-#ifdef __linux__
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-#endif
-  return std::max(1u, std::thread::hardware_concurrency());
-}
 
 void run_parallel(int64_t count, int threads, void (*task)(const void*, int64_t), const void* context) {
   Loop loop{count, task, context};

@@ -6,9 +6,6 @@
 
 namespace pgm {
 
-// The cores that this process may run on.
-int available_threads();
-
 void run_parallel(int64_t count, int threads, void (*task)(const void*, int64_t), const void* context);
 
 // Calls body(0) ... body(count - 1) on at most `threads` threads, the caller's among them, and rethrows

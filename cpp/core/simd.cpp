@@ -4,6 +4,8 @@
 #include <atomic>
 #include <stdexcept>
 
+#include "core/system.h"
+
 namespace pgm {
 namespace {
 
@@ -16,14 +18,10 @@ SimdLevel simd_level() { return current_level.load(std::memory_order_relaxed); }
 std::vector<std::string> simd_levels() {
   std::vector<std::string> names{"baseline"};
 #ifdef PGM_HAS_AVX
-  __builtin_cpu_init();
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return names;
-  names.push_back("avx2");
-  // Asking for VBMI also leaves out the early CPUs whose clock drops under 512-bit work.
-  if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi") &&
-      __builtin_cpu_supports("avx512vnni"))
-    names.push_back("avx512");
+  const VectorSupport support = vector_support();
+  if (support.avx2) names.push_back("avx2");
+  // Needing VBMI also leaves out the early CPUs whose clock drops under 512-bit work.
+  if (support.avx512) names.push_back("avx512");
 #endif
   return names;
 }

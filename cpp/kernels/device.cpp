@@ -8,7 +8,9 @@ namespace pgm {
 
 CudaState cuda_state() {
   if constexpr (kHasCuda) return cuda::state();
-  return {.version = "", .problem = "pgmcore was built without CUDA; reinstall it with nvcc on the PATH"};
+  return {
+      .version = "",
+      .problem = "pgmcore was built without CUDA; reinstall it on Linux with a GPU, and nvcc on the PATH"};
 }
 
 void require_device(Device device) {

@@ -1,13 +1,9 @@
 #include "kernels/scratch.h"
 
-#include <sys/mman.h>
-
-#include <cstdint>
-
 namespace pgm {
 namespace {
 
-constexpr size_t kCacheLine = 64, kHugePage = 2 << 20;
+constexpr size_t kCacheLine = 64;
 #ifdef __SANITIZE_ADDRESS__
 constexpr size_t kBlockBytes = 0;  // separate allocations, so that each has its bounds checked
 #else
@@ -18,14 +14,6 @@ thread_local std::unique_ptr<void, ReleaseBlock> block{nullptr, {kBlockBytes}};
 thread_local size_t used = 0;
 
 }  // namespace
-
-void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
-#ifdef MADV_HUGEPAGE
-  const size_t skipped = -reinterpret_cast<uintptr_t>(memory) % kHugePage;
-  if (bytes > skipped + kHugePage)
-    madvise(static_cast<char*>(memory) + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
-}
 
 Scratch::Scratch() : mark_(used) {}
 

@@ -5,11 +5,9 @@
 #include <vector>
 
 #include "core/blocks.h"
+#include "core/system.h"
 
 namespace pgm {
-
-// For an array that is about to be written whole: faulting it in by small pages costs more than most kernels.
-void prefer_huge_pages(void* memory, size_t bytes);
 
 // Uninitialised working memory that lasts as long as this object, which must be a local variable. Small
 // requests come from a block that each thread keeps, so repeated calls cost no allocation or page fault.

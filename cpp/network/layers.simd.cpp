@@ -3,6 +3,10 @@
 #include "core/compare.h"
 #include "core/vec.h"
 
+#ifdef __aarch64__
+#include <arm_neon.h>
+#endif
+
 namespace pgm::PGM_LEVEL {
 namespace {
 
@@ -29,7 +33,13 @@ template <class Body>
   for (ptrdiff_t first = 0; first < channels; first += kLanes) body(Channels(first, channels));
 }
 
-// Each lane of a and b holds two 16-bit numbers, and gets both products added.
+#if defined(__AVX512F__) || defined(__aarch64__)
+constexpr bool kManyRegisters = true;
+#else
+constexpr bool kManyRegisters = false;
+#endif
+
+// Each lane of a and b holds two 16-bit numbers, and gets both products added. All lanes of a are the same.
 IntVec add_pair_products(IntVec sum, IntVec a, IntVec b) {
   using Shorts [[maybe_unused]] = int16_t __attribute__((vector_size(sizeof(IntVec))));
 #if defined(__AVX512F__)
@@ -38,6 +48,14 @@ IntVec add_pair_products(IntVec sum, IntVec a, IntVec b) {
   return sum + __builtin_ia32_pmaddwd256(std::bit_cast<Shorts>(a), std::bit_cast<Shorts>(b));
 #elif defined(__SSE2__)
   return sum + __builtin_ia32_pmaddwd128(std::bit_cast<Shorts>(a), std::bit_cast<Shorts>(b));
+#elif defined(__aarch64__)
+  // NEON multiplies four numbers by one, so b's first halves go before its second halves. The rows of a block
+  // share that shuffle.
+  const int16x8_t pair = std::bit_cast<int16x8_t>(a);
+  const int16x8_t pairs = std::bit_cast<int16x8_t>(b);
+  const int16x8_t halves = __builtin_shufflevector(pairs, pairs, 0, 2, 4, 6, 1, 3, 5, 7);
+  const int32x4_t with_first = vmlal_laneq_s16(std::bit_cast<int32x4_t>(sum), vget_low_s16(halves), pair, 0);
+  return std::bit_cast<IntVec>(vmlal_high_laneq_s16(with_first, halves, pair, 1));
 #else
   return sum + (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
 #endif
@@ -132,11 +150,10 @@ void multiply_columns(const Rows& input, int rows, const Filter& filter, int fir
   for (; row < rows; ++row) multiply_block<1, kVectors>(input, row, filter, first, output);
 }
 
-// A block of sums must fit the registers. AVX-512 has 32. The other levels have 16, of which quantised rows
-// need one more for their products.
+// A block of sums must fit the registers. AVX-512 and NEON have 32. The other levels have 16, of which
+// quantised rows need one more for their products.
 template <class Rows>
 void multiply_rows(const Rows& input, int rows, const Filter& filter, float* output) {
-  constexpr bool kManyRegisters = kLanes == 16;
   constexpr bool kFewRegisters = !kManyRegisters && std::is_same_v<Rows, QuantisedRows>;
   constexpr int kRowsOfThree = kManyRegisters ? 6 : kFewRegisters ? 3 : 4;
   for (int first = 0, vectors; first < filter.outputs; first += vectors * kLanes) {

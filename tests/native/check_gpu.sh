@@ -1,6 +1,6 @@
 #!/bin/bash
 # On a machine with a GPU: builds offline, runs the GPU tests plainly and under compute-sanitizer, and prints
-# the GPU benchmarks. Needs the CUDA toolkit, CMake, Ninja, pybind11 and the `test` extra.
+# the GPU benchmarks. Needs the CUDA toolkit, CMake, Ninja, the build requirements and the `test` extra.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 . tests/native/stage.sh

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Checks the C++ and CUDA sources without a GPU, with cuda/ built for the emulated device of cuda_runtime.h.
-# Arguments are further tests to run under ASan and UBSan. Needs GCC, CMake, Ninja and pybind11.
+# Arguments are further tests to run under ASan and UBSan. Needs GCC, CMake, Ninja and the build requirements.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 . tests/native/stage.sh

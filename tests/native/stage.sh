@@ -9,6 +9,7 @@ stage() {
   rm -rf "$folder/site"
   mkdir "$folder/site"
   cp -r src/pgmcore python/anet "$folder/site"
+  rm -f "$folder"/site/pgmcore/_core*.so
   cp "$folder"/_core*.so "$folder/site/pgmcore"
   export PYTHONPATH=$folder/site
 }

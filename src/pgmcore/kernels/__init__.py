@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 import operator
-import os
 from typing import Any, Literal
 
 from pgmcore import _core
@@ -15,7 +14,7 @@ from pgmcore._core import kernels as _kernels
 from pgmcore.kernels.arrays import Array, NumpyArrays, common_library
 
 _MAX_INT = 2**31 - 1
-_MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+_MEMORY_BYTES = _core.physical_memory()
 
 
 def gaussian_kl(
