@@ -122,10 +122,11 @@ Request make_request(py::array image, const py::object& levels, std::optional<Co
   return request;
 }
 
-ColourSettings make_colour_settings(int ring, bool repulsion, bool adjacent_bandwidth, bool auto_tune,
-                                    bool background_start) {
+ColourSettings make_colour_settings(int ring, bool second_neighbours, bool repulsion, bool adjacent_bandwidth,
+                                    bool auto_tune, const std::string& start) {
   require(ring > 0 && ring <= 1000, "ring is out of range");
-  return {ring, repulsion, adjacent_bandwidth, auto_tune, background_start};
+  const Start first = start == "thirds" ? Start::third : start == "box" ? Start::all : Start::none;
+  return {ring, second_neighbours, repulsion, adjacent_bandwidth, auto_tune, first};
 }
 
 Settings make_settings(int superpixels, int votes, int rounds, int neighbours, std::array<int, 2> components,
@@ -218,8 +219,8 @@ void bind_pipeline(py::module_& module) {
            "marked_area"_a = py::none(), "prior"_a = py::none(), "mixtures"_a = py::none(), "refit"_a = true,
            "cache"_a = py::none(), "frame_box"_a = py::none(), "amendment"_a = py::none());
   py::class_<ColourSettings>(module, "ColourSettings")
-      .def(py::init(&make_colour_settings), "ring"_a, "repulsion"_a, "adjacent_bandwidth"_a, "auto_tune"_a,
-           "background_start"_a);
+      .def(py::init(&make_colour_settings), "ring"_a, "second_neighbours"_a, "repulsion"_a,
+           "adjacent_bandwidth"_a, "auto_tune"_a, "start"_a);
   py::class_<Settings>(module, "Settings")
       .def(py::init(&make_settings), "superpixels"_a, "votes"_a, "rounds"_a, "neighbours"_a, "components"_a,
            "solver"_a, "unary_weight"_a, "max_steps"_a, "tol"_a, "refine_edges"_a, "multiscale"_a, "seed"_a,

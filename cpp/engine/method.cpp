@@ -1,5 +1,7 @@
 #include "engine/method.h"
 
+#include <cmath>
+
 #include "graph/colour_potentials.h"
 
 namespace pgm {
@@ -17,10 +19,11 @@ class LearnedMethod final : public Method {
   }
 
   // Superpixels keep their size in cells on a thumbnail's grid.
-  int superpixels(const Frame& frame) const override {
+  ScaledSettings scaled_to(const Frame& frame) const override {
     const int64_t cells = int64_t{frame.width} * frame.height;
-    return static_cast<int>(
-        std::max<int64_t>(1, settings_.superpixels * cells / (model_.grid * model_.grid)));
+    const int64_t superpixels =
+        std::max<int64_t>(1, settings_.superpixels * cells / (model_.grid * model_.grid));
+    return {static_cast<int>(superpixels), settings_.votes, settings_.solver.unary_weight};
   }
 
   const Predictor* predictor() const override { return model_.predictor.get(); }
@@ -44,7 +47,16 @@ class ColourMethod final : public Method {
     return ring_frame(box, image, settings_.colour->ring, kLargestBox);
   }
 
-  int superpixels(const Frame&) const override { return settings_.superpixels; }
+  // A small box gets fewer superpixels and fewer votes, an odd number of them. Its ring is then fewer steps
+  // from its middle and pulls harder, which the unary weight makes up for.
+  ScaledSettings scaled_to(const Frame& frame) const override {
+    const int cells = static_cast<int>(frame.grid_box().area());
+    const int superpixels =
+        std::min(settings_.superpixels, std::max(cells / kCellsInSuperpixel, kFewSuperpixels));
+    const int votes = std::min(settings_.votes, 1 + 2 * (cells / kCellsForTwoVotes));
+    const float coarsening = std::sqrt(static_cast<float>(settings_.superpixels) / superpixels);
+    return {superpixels, votes, settings_.solver.unary_weight * std::min(coarsening, 2.f)};
+  }
 
   const Predictor* predictor() const override { return nullptr; }
 
@@ -55,6 +67,9 @@ class ColourMethod final : public Method {
  private:
   // A box of up to this many pixels is worked on at full size.
   static constexpr int kLargestBox = 250'000;
+  static constexpr int kCellsInSuperpixel = 8;
+  static constexpr int kFewSuperpixels = 16;
+  static constexpr int kCellsForTwoVotes = 11'000;
 
   const Settings& settings_;
 };

@@ -5,14 +5,20 @@
 
 namespace pgm {
 
+// The settings that depend on the size of the frame.
+struct ScaledSettings {
+  int superpixels;  // About how many fill the frame's box.
+  int votes;
+  float unary_weight;
+};
+
 class Method {
  public:
   virtual ~Method() = default;
 
   virtual Frame frame(Box box, Box image) const = 0;
 
-  // About how many fill the frame's box.
-  virtual int superpixels(const Frame& frame) const = 0;
+  virtual ScaledSettings scaled_to(const Frame& frame) const = 0;
 
   // Null for the paper's method, whose views then have no encoding and no prediction.
   virtual const Predictor* predictor() const = 0;

@@ -1,5 +1,8 @@
 #include "engine/pass.h"
 
+#include <deque>
+#include <map>
+
 #include <stdexcept>
 
 #include "core/pool.h"
@@ -79,6 +82,7 @@ void predict(std::span<Work> works, const Model& model) {
 void look_at_image(Work& work, const Engine& engine) {
   const Settings& settings = engine.settings;
   const Predictor* predictor = engine.method->predictor();
+  const ScaledSettings scaled = engine.method->scaled_to(work.frame);
   std::optional<Grid> grid;
   if (work.scene) {
     const Stopwatch stopwatch(Stage::pixels);
@@ -86,7 +90,7 @@ void look_at_image(Work& work, const Engine& engine) {
     grid.emplace(*pyramid, work.frame);
     work.scene->frame = work.frame;
     work.scene->flat = grid->is_flat();
-    work.scene->partitions.resize(settings.votes + settings.multiscale);
+    work.scene->partitions.resize(scaled.votes + settings.multiscale);
     if (work.pass.keeps_pixels) work.scene->pyramid = std::move(pyramid);
     if (predictor && !work.pass.view.encoded.encoding) work.colours = grid->rgb;
   }
@@ -94,9 +98,8 @@ void look_at_image(Work& work, const Engine& engine) {
   const bool predicts_here = work.prediction && predictor->runs_in_core();
   parallel_for(partitions + predicts_here, engine.threads, [&](int task) {
     if (task == partitions) return predict({&work, 1}, *engine.model);
-    const int fine = engine.method->superpixels(work.frame);
-    const int count = task < settings.votes ? fine : (fine + 3) / 4;
-    work.scene->partitions[task] = make_partition(*grid, work.frame, count, settings.seed + task);
+    const int count = task < scaled.votes ? scaled.superpixels : (scaled.superpixels + 3) / 4;
+    work.scene->partitions[task] = make_partition(*grid, work.frame, count, settings.seed + task, settings);
   });
 }
 
@@ -132,26 +135,41 @@ Labelling start_labelling(const Pass& pass, int partition, const Engine& engine)
           engine.method->potentials(pass.view, partition)};
 }
 
-void label(std::span<Work> works, const Engine& engine) {
-  const Settings& settings = engine.settings;
-  std::vector<Labelling> coarse;
-  if (settings.multiscale) {
-    for (const Work& work : works) coarse.push_back(start_labelling(work.pass, settings.votes, engine));
-    std::vector<Labelling*> labellings;
-    for (Labelling& labelling : coarse) labellings.push_back(&labelling);
-    run_rounds(std::move(labellings), settings, engine.device, engine.threads);
+// Labellings that share a unary weight go to the solver together.
+using LabellingsByWeight = std::map<float, std::vector<Labelling*>>;
+
+void solve(const LabellingsByWeight& groups, const Engine& engine) {
+  Settings settings = engine.settings;
+  for (const auto& [unary_weight, labellings] : groups) {
+    settings.solver.unary_weight = unary_weight;
+    run_rounds(labellings, settings, engine.device, engine.threads);
   }
-  std::vector<Labelling*> labellings;
+}
+
+void label(std::span<Work> works, const Engine& engine) {
+  const bool multiscale = engine.settings.multiscale;
+  std::deque<Labelling> coarse;
+  if (multiscale) {
+    LabellingsByWeight groups;
+    for (const Work& work : works) {
+      const ScaledSettings scaled = engine.method->scaled_to(work.frame);
+      coarse.push_back(start_labelling(work.pass, scaled.votes, engine));
+      groups[scaled.unary_weight].push_back(&coarse.back());
+    }
+    solve(groups, engine);
+  }
+  LabellingsByWeight groups;
   for (size_t i = 0; i < works.size(); ++i) {
     Pass& pass = works[i].pass;
-    for (int vote = 0; vote < settings.votes; ++vote)
+    const ScaledSettings scaled = engine.method->scaled_to(works[i].frame);
+    for (int vote = 0; vote < scaled.votes; ++vote)
       pass.labellings.push_back(start_labelling(pass, vote, engine));
     for (Labelling& labelling : pass.labellings) {
-      if (settings.multiscale) labelling.inherit(coarse[i]);
-      labellings.push_back(&labelling);
+      if (multiscale) labelling.inherit(coarse[i]);
+      groups[scaled.unary_weight].push_back(&labelling);
     }
   }
-  run_rounds(std::move(labellings), settings, engine.device, engine.threads);
+  solve(groups, engine);
 }
 
 }  // namespace

@@ -25,37 +25,63 @@ float mean(const std::vector<float>& values) {
                          kSmallestBandwidth);
 }
 
-std::vector<int> labelled(const Labelling& labelling, int label) {
-  return nodes_where(labelling.size(), [&](int i) { return labelling.labels[i] == label; });
-}
-
 std::vector<float> values_at(const std::vector<float>& values, const std::vector<int>& nodes) {
   std::vector<float> chosen(nodes.size());
   std::ranges::transform(nodes, chosen.begin(), [&](int i) { return values[i]; });
   return chosen;
 }
 
-// The third of the free area least like the known background starts the foreground, and the third most like
-// it joins the background.
-void label_thirds(Labelling& labelling, const Settings& settings) {
+// A marked area, unlike the box, does not split the superpixels along its rim. Those that it covers less than
+// half of are set free, or they would teach the background the object's colours. A thin stroke keeps its
+// nodes.
+void free_grazed_nodes(Labelling& labelling) {
+  const Frame& frame = labelling.scene.frame;
+  Plane<float> marked(frame.width, frame.height, 0.f);
+  for (const auto& [cells, background, foreground] : marked_cells(labelling.prompt.marks, frame)) {
+    for (int y = cells.y0; background && y < cells.y1; ++y)
+      std::fill_n(marked[y] + cells.x0, cells.width(), 1.f);
+  }
+  const std::vector<float> share = node_means(labelling.partition, marked);
+  const auto is_covered = [&](int i) { return share[i] >= 0.5f; };
+  for (int i = 0; i < labelling.partition.superpixels.inside; ++i) {
+    const bool is_grazed = labelling.marked[0][i] && !is_covered(i);
+    if (is_grazed && std::ranges::any_of(labelling.partition.regions.neighbours_of(i), is_covered))
+      labelling.clamp[i] = 0;
+  }
+}
+
+// Of the known background within the box, only what borders on the rest trains the mixture (IV-B).
+void find_remote_nodes(Labelling& labelling) {
+  const auto is_known = [&](int i) { return labelling.clamp[i] < 0; };
+  for (int i = 0; i < labelling.partition.superpixels.inside; ++i)
+    labelling.remote[i] =
+        is_known(i) && std::ranges::all_of(labelling.partition.regions.neighbours_of(i), is_known);
+}
+
+// The third of the free area least like the known background starts the foreground (II).
+void label_least_like_third(Labelling& labelling, const Settings& settings) {
   const Regions& regions = labelling.partition.regions;
   Mixture known;
-  fit_mixture(regions, labelled(labelling, 0), settings.components[0], known);
+  fit_mixture(regions, labelling.members(0), settings.components[0], known);
   const auto divergence = mixture_divergence(regions, known);
   auto free = nodes_where(labelling.size(), [&](int i) { return labelling.clamp[i] == 0; });
   std::ranges::stable_sort(free, {}, [&](int i) { return divergence[i]; });
-  double total = 0, before = 0;
+  double total = 0;
   for (const int i : free) total += regions.places[i].cells;
+  double before = 0;
   for (const int i : free) {
     before += regions.places[i].cells;
-    if (before <= total / 3) labelling.labels[i] = 0;
     if (before > 2 * total / 3) labelling.labels[i] = 1;
   }
 }
 
 void label_first(Labelling& labelling, const Settings& settings) {
+  // The image's rim is too doubtful a background to pick a third by.
+  const bool rim_only = std::ranges::min(labelling.clamp) >= 0;
+  const Start start =
+      rim_only && settings.colour->start == Start::third ? Start::all : settings.colour->start;
   const bool strokes_only = !labelling.prompt.box && labelling.any_marked[1];
-  const bool needs_ring = !strokes_only || !labelling.any_marked[0];
+  const uint8_t unknown = start == Start::all && !strokes_only ? 1 : kUndecided;
   for (int i = 0; i < labelling.size(); ++i) {
     uint8_t& label = labelling.labels[i];
     if (labelling.clamp[i]) {
@@ -63,11 +89,11 @@ void label_first(Labelling& labelling, const Settings& settings) {
     } else if (!labelling.prior.empty()) {
       label = labelling.prior[i] > 0.5f;
     } else {
-      label = needs_ring && labelling.in_ring(i) ? 0 : kUndecided;
+      label = !labelling.any_marked[0] && labelling.in_ring(i) ? 0 : unknown;
     }
   }
-  if (labelling.prior.empty() && !strokes_only && !settings.colour->background_start)
-    label_thirds(labelling, settings);
+  if (start == Start::third && labelling.prior.empty() && !strokes_only)
+    label_least_like_third(labelling, settings);
 }
 
 void set_unary(Labelling& labelling, const Settings& settings, bool tune) {
@@ -75,13 +101,14 @@ void set_unary(Labelling& labelling, const Settings& settings, bool tune) {
   float bandwidth[2];
   for (const int label : {0, 1}) {
     divergence[label] = mixture_divergence(labelling.partition.regions, labelling.mixtures[label]);
-    const auto within = values_at(divergence[label], labelled(labelling, label));
+    const auto within = values_at(divergence[label], labelling.members(label));
     bandwidth[label] = tune ? mean(within) : median(within);  // Eq. 17; Eq. 8 and 26
   }
-  const bool background_only = settings.colour->background_start && labelling.mixtures[1].empty();
+  const bool background_only = settings.colour->start == Start::none && labelling.mixtures[1].empty();
   if (!tune && !background_only) bandwidth[0] = bandwidth[1];
-  // Each kernel is a density, with the factor 1 / bandwidth. Without it the wider class swallows the other.
-  const float normaliser = std::log(bandwidth[1] / bandwidth[0]);
+  // Each kernel is a Gaussian density in three dimensions, with the factor bandwidth^(-3/2). Without it the
+  // wider class swallows the other.
+  const float normaliser = 1.5f * std::log(bandwidth[1] / bandwidth[0]);
   for (int i = 0; i < labelling.size(); ++i) {
     const float from_background = divergence[0][i] / bandwidth[0];
     float& unary = labelling.unary[i];
@@ -94,17 +121,36 @@ void set_unary(Labelling& labelling, const Settings& settings, bool tune) {
   }
 }
 
-// Eq. 10 for a sample of the pairs with one end in each set.
-std::vector<float> sampled_divergences(const Regions& regions, const std::vector<int>& some,
-                                       const std::vector<int>& others, int count) {
-  if (some.empty() || others.empty()) return {};
+// The median of Eq. 10 over the pairs with one end in each set, from as many samples as there are regions.
+float median_divergence(const Regions& regions, const std::vector<int>& some,
+                        const std::vector<int>& others) {
+  if (some.empty() || others.empty()) return 1;
   std::minstd_rand random;
-  std::vector<IndexPair> pairs(count);
+  std::vector<IndexPair> pairs(regions.size());
   for (auto& pair : pairs)
     pair = {some[random() % uint32_t(some.size())], others[random() % uint32_t(others.size())]};
-  std::vector<float> divergences(count);
+  std::vector<float> divergences(pairs.size());
   pair_kl(regions.prepared.data(), pairs, divergences.data());
-  return divergences;
+  return median(std::move(divergences));
+}
+
+// Eq. 18 for each label: the sum over its neighbouring pairs, in both orders, over the number of its nodes.
+std::array<float, 2> bandwidths_within_labels(const Labelling& labelling) {
+  const Graph graph = labelling.partition.regions.graph();
+  const auto& labels = labelling.labels;
+  double sum[2] = {};
+  int nodes[2] = {};
+  for (int i = 0; i < graph.nodes; ++i) {
+    float row = 0;
+    for (int entry = graph.row_start[i]; entry < graph.row_start[i + 1]; ++entry)
+      row += labelling.partition.divergence[entry] * (labels[graph.neighbour[entry]] == labels[i]);
+    sum[labels[i]] += row;
+    ++nodes[labels[i]];
+  }
+  const auto of = [&](int label) {
+    return std::max<float>(sum[label] / std::max(nodes[label], 1), kSmallestBandwidth);
+  };
+  return {of(0), of(1)};
 }
 
 }  // namespace
@@ -115,7 +161,11 @@ PairwiseTerms ColourPotentials::update(Labelling& labelling, int round) {
   const Regions& regions = partition.regions;
   const bool tune = colour.auto_tune && round > 0;
   Stopwatch stopwatch(Stage::mixtures);
-  if (round == 0) label_first(labelling, settings_);
+  if (round == 0) {
+    if (labelling.any_marked[0]) free_grazed_nodes(labelling);
+    find_remote_nodes(labelling);
+    label_first(labelling, settings_);
+  }
   labelling.fit_mixtures(settings_);
 
   stopwatch.next(Stage::unary);
@@ -132,16 +182,15 @@ PairwiseTerms ColourPotentials::update(Labelling& labelling, int round) {
   problem.differ = colour.repulsion ? differ_.data() : nullptr;
   if (colour.adjacent_bandwidth) {
     problem.bandwidth[0] = median(partition.divergence);
-  } else if (tune) {  // Eq. 18
-    const auto back = labelled(labelling, 0);
-    const auto front = labelled(labelling, 1);
-    problem.bandwidth[0] = mean(sampled_divergences(regions, back, back, 1000));
-    problem.bandwidth[1] = median(sampled_divergences(regions, back, front, 1000));
-    problem.bandwidth[2] = mean(sampled_divergences(regions, front, front, 1000));
+  } else if (tune) {
+    const auto [background, foreground] = bandwidths_within_labels(labelling);
+    problem.bandwidth[0] = background;
+    problem.bandwidth[1] = median_divergence(regions, labelling.members(0), labelling.members(1));
+    problem.bandwidth[2] = foreground;
     problem.labels = labelling.labels.data();
   } else {  // Eq. 13
     const auto all = nodes_where(regions.size(), [](int) { return true; });
-    problem.bandwidth[0] = median(sampled_divergences(regions, all, all, 3000));
+    problem.bandwidth[0] = median_divergence(regions, all, all);
   }
   return {problem.same, problem.differ, problem};
 }

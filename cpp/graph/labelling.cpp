@@ -44,6 +44,7 @@ Labelling::Labelling(const Scene& scene, const Partition& partition, const Promp
       potentials(std::move(potentials)),
       marked(marks_at_nodes(prompt.marks, scene.frame, partition)),
       clamp(size()),
+      remote(size()),
       labels(size()),
       unary(size()),
       mixtures(prompt.mixtures) {
@@ -66,11 +67,14 @@ void Labelling::inherit(const Labelling& coarser) {
   for (float& marginal : coarse) marginal = std::clamp(marginal, 0.1f, 0.9f);
 }
 
+std::vector<int> Labelling::members(int label) const {
+  return nodes_where(size(), [&](int i) { return labels[i] == label && !remote[i]; });
+}
+
 void Labelling::fit_mixtures(const Settings& settings) {
   for (const int label : {0, 1}) {
     if (!prompt.refit && !prompt.mixtures[label].empty()) continue;
-    const auto members = nodes_where(size(), [&](int i) { return labels[i] == label; });
-    fit_mixture(partition.regions, members, settings.components[label], mixtures[label]);
+    fit_mixture(partition.regions, members(label), settings.components[label], mixtures[label]);
   }
 }
 

@@ -19,7 +19,10 @@ struct Labelling {
     return partition.superpixels.inside < size() ? outside(node) : partition.regions.places[node].on_rim;
   }
 
-  // Refits both mixtures to `labels`, unless the prompt froze them.
+  // The nodes of a label, but for the remote ones.
+  std::vector<int> members(int label) const;
+
+  // Refits both mixtures to their members, unless the prompt froze them.
   void fit_mixtures(const Settings& settings);
 
   // Gives each node the mean marginal of a coarser labelling of the same scene.
@@ -35,6 +38,7 @@ struct Labelling {
   std::vector<int8_t> clamp;                   // +1 foreground, -1 background, 0 free.
   std::vector<float> prior;                    // Empty without one.
   std::vector<float> coarse;                   // The coarser scale's marginals; empty with one scale.
+  std::vector<uint8_t> remote;                 // Left out of the mixtures; only the colour potentials set it.
   std::vector<uint8_t> labels;
   std::vector<float> unary;
   std::vector<float> probability;

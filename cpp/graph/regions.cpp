@@ -1,6 +1,7 @@
 #include "graph/regions.h"
 
 #include <bit>
+#include <cfloat>
 #include <numeric>
 
 namespace pgm {
@@ -8,7 +9,7 @@ namespace {
 
 using Quad = float __attribute__((vector_size(16)));
 
-void measure(const Superpixels& superpixels, const Planes<float>& lab, Regions& regions) {
+void measure(const Superpixels& superpixels, const Planes<float>& lab, float ridge, Regions& regions) {
   // Sums are taken about the seed's colour and place, or float32 would cancel. The first three lanes are Lab.
   // The fourth sums x in `first`, counts cells in `squares`, and sums y in `products`.
   struct Sums {
@@ -47,11 +48,13 @@ void measure(const Superpixels& superpixels, const Planes<float>& lab, Regions& 
     const Quad squares = sums[i].squares / cells;
     const Quad products = sums[i].products / cells;
     regions.places[i] = {cells, sums[i].origin[3] + mean[3] + 0.5f, products[3] + 0.5f, false};
+    // In a large region of two colours, the sums' rounding could outweigh the ridge.
+    const float rounding = FLT_EPSILON * cells * (squares[0] + squares[1] + squares[2]);
     Gaussian& gaussian = regions.gaussians[i];
     for (int c = 0; c < 3; ++c) {
       const int next = (c + 1) % 3;
       gaussian.mean[c] = sums[i].origin[c] + mean[c];
-      gaussian.covariance[c][c] = squares[c] - mean[c] * mean[c] + 1;
+      gaussian.covariance[c][c] = squares[c] - mean[c] * mean[c] + std::max(ridge, rounding);
       gaussian.covariance[c][next] = products[c] - mean[c] * mean[next];
       gaussian.covariance[next][c] = gaussian.covariance[c][next];
     }
@@ -132,12 +135,30 @@ void build_csr(Regions& regions) {
 }  // namespace
 
 Regions describe_regions(const Superpixels& superpixels, const Planes<float>& lab,
-                         const Plane<uint8_t>& gradient) {
+                         const Plane<uint8_t>& gradient, float ridge) {
   Regions regions;
-  measure(superpixels, lab, regions);
+  measure(superpixels, lab, ridge, regions);
   regions.edges = find_edges(superpixels.labels, gradient, regions.size());
   build_csr(regions);
   return regions;
+}
+
+void join_second_neighbours(Regions& regions) {
+  // A region that touches more than this joins none, since it would add the square of their number.
+  constexpr size_t kMostNeighbours = 32;
+  std::vector<int> joined_to(regions.size(), -1);
+  for (int node = 0; node < regions.size(); ++node) {
+    for (const int near : regions.neighbours_of(node)) joined_to[near] = node;
+    for (const int near : regions.neighbours_of(node)) {
+      if (regions.neighbours_of(near).size() > kMostNeighbours) continue;
+      for (const int second : regions.neighbours_of(near)) {
+        if (second <= node || joined_to[second] == node) continue;
+        joined_to[second] = node;
+        regions.edges.push_back({node, second, 0, 0});
+      }
+    }
+  }
+  build_csr(regions);
 }
 
 }  // namespace pgm

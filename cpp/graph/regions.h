@@ -20,7 +20,7 @@ struct Edge {
 
 struct Regions {
   std::vector<Region> places;
-  std::vector<Gaussian> gaussians;  // Lab, with 1 added to the diagonal so that flat regions stay regular.
+  std::vector<Gaussian> gaussians;  // Lab.
   std::vector<PreparedGaussian> prepared;
   std::vector<Edge> edges;
   // The edges as symmetric CSR.
@@ -30,9 +30,16 @@ struct Regions {
 
   int size() const { return static_cast<int>(places.size()); }
   Graph graph() const { return {size(), row_start.data(), neighbour.data()}; }
+  std::span<const int32_t> neighbours_of(int node) const {
+    return {neighbour.data() + row_start[node], neighbour.data() + row_start[node + 1]};
+  }
 };
 
+// `ridge` is added to the diagonal of each covariance, so that flat regions stay regular.
 Regions describe_regions(const Superpixels& superpixels, const Planes<float>& lab,
-                         const Plane<uint8_t>& gradient);
+                         const Plane<uint8_t>& gradient, float ridge);
+
+// Adds an edge of no length between each two regions that do not touch, but share a neighbour.
+void join_second_neighbours(Regions& regions);
 
 }  // namespace pgm

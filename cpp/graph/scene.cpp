@@ -49,12 +49,16 @@ Plane<uint8_t> gradient_of(const ImageView& image) {
   return gradient;
 }
 
-Partition make_partition(const Grid& grid, const Frame& frame, int count, uint32_t seed) {
+Partition make_partition(const Grid& grid, const Frame& frame, int count, uint32_t seed,
+                         const Settings& settings) {
   Partition partition;
   Stopwatch stopwatch(Stage::superpixels);
   partition.superpixels = watershed(grid.gradient, frame.grid_box(), count, seed);
   stopwatch.next(Stage::gaussians);
-  partition.regions = describe_regions(partition.superpixels, grid.lab, grid.gradient);
+  // The networks were trained with a ridge of 1, which hides differences of hue from the colour potentials.
+  const float ridge = settings.colour ? 0.1f : 1;
+  partition.regions = describe_regions(partition.superpixels, grid.lab, grid.gradient, ridge);
+  if (settings.colour && settings.colour->second_neighbours) join_second_neighbours(partition.regions);
   if (grid.opacity.size()) partition.transparent = transparent_nodes(partition, grid.opacity);
   return partition;
 }

@@ -40,7 +40,8 @@ struct Grid {
 Pyramid pyramid_for(const ImageView& image, const Frame& frame, int threads);
 
 // About `count` superpixels in the frame's box, and their graph without its divergences.
-Partition make_partition(const Grid& grid, const Frame& frame, int count, uint32_t seed);
+Partition make_partition(const Grid& grid, const Frame& frame, int count, uint32_t seed,
+                         const Settings& settings);
 
 // Fills in the divergences of many scenes at once, so that a GPU gets them in one launch.
 void add_divergences(std::span<Scene* const> scenes, const Settings& settings, Device device, int threads);

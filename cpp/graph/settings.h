@@ -8,13 +8,17 @@
 
 namespace pgm {
 
+// The free nodes that the first foreground mixture is fitted to.
+enum class Start { third, all, none };
+
 // What only the paper's colour potentials read.
 struct ColourSettings {
   int ring;
+  bool second_neighbours;
   bool repulsion;
   bool adjacent_bandwidth;
   bool auto_tune;
-  bool background_start;
+  Start start;
 
   bool operator==(const ColourSettings&) const = default;
 };

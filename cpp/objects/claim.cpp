@@ -28,7 +28,7 @@ void build_graph(Contender& contender, int threads) {
   for (int c = 0; c < 3; ++c) full_size[c] = claim.colours[c].view();
   PGM_DISPATCH(add_levels)(contender.pyramid, 2 * kGrid * kGrid, threads);
   contender.partition =
-      make_partition(Grid(contender.pyramid, contender.frame), contender.frame, kSuperpixels, 0);
+      make_partition(Grid(contender.pyramid, contender.frame), contender.frame, kSuperpixels, 0, Settings{});
   contender.label = node_means(contender.partition, labels_on_grid(claim.logits));
 }
 

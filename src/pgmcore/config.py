@@ -23,8 +23,10 @@ _RANGES = {
 _CHOICES = {
     "potentials": ("learned", "colour"),
     "bandwidth": ("all", "adjacent"),
-    "start": ("thirds", "background"),
+    "start": ("thirds", "box", "background"),
 }
+# For these, lambda is an exponent or a cost, on another scale than in Eq. 16.
+_ENERGY_SOLVERS = ("lbp", "maxflow", "maxflow_printed")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,9 +41,10 @@ class Config:
     potentials : {"learned", "colour"}
         Where the unary and pairwise probabilities come from: the model's networks, or Eq. 5-14.
     superpixels : int
-        About how many fill the box; the learned potentials take fewer in a thumbnail.
+        About how many fill the box; a thumbnail gets fewer.
     votes : int
-        Random partitions that are labelled separately; the majority decides each pixel.
+        Random partitions that are labelled separately; the majority decides each pixel. The colour
+        potentials take at most one, and two more for each 11,000 pixels of the box.
     rounds : int
         At most this many times, the colour mixtures are fitted and the graph is solved (III-D).
     foreground_components, background_components : int
@@ -49,7 +52,7 @@ class Config:
     solver : str
         Any solver of `marginals`.
     unary_weight : float
-        Lambda in Eq. 16.
+        Lambda in Eq. 16. The colour potentials raise it where a thumbnail gets fewer superpixels.
     max_steps, tol
         The solver stops after `max_steps` steps, or when no probability moves by `tol`.
     refine_edges : bool
@@ -61,6 +64,8 @@ class Config:
         Of the partitions.
     neighbors : int
         Colour potentials: m, the most similar neighbours that each superpixel keeps.
+    second_neighbors : bool
+        Colour potentials: superpixels that share a neighbour count as neighbours too.
     ring : int
         Colour potentials: the width of known background around the box, in working pixels.
     repulsion : bool
@@ -69,8 +74,9 @@ class Config:
         Colour potentials: the pairs of superpixels over which Eq. 13 takes its median.
     auto_tune : bool
         Colour potentials: after the first round, take the bandwidths from the labels (Eq. 17-18).
-    start : {"thirds", "background"}
-        Colour potentials: the first round has models of both labels, or of the background only (Eq. 24-26).
+    start : {"thirds", "box", "background"}
+        Colour potentials: the first foreground mixture is fitted to the third of the box least like the known
+        background, or to all that is not known; or the first round has only the background's (Eq. 24-26).
     """
 
     potentials: Literal["learned", "colour"] = "learned"
@@ -87,11 +93,12 @@ class Config:
     multiscale: bool = False
     seed: int = 0
     neighbors: int = 4
+    second_neighbors: bool = False
     ring: int = 10
     repulsion: bool = True
     bandwidth: Literal["all", "adjacent"] = "all"
     auto_tune: bool = True
-    start: Literal["thirds", "background"] = "thirds"
+    start: Literal["thirds", "box", "background"] = "thirds"
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
@@ -108,16 +115,19 @@ class Config:
 
     @classmethod
     def paper(cls, **changes: Any) -> "Config":
-        """Heimowitz and Keller's method, with its vote of ten; keywords change single settings."""
+        """Heimowitz and Keller's method, with its vote of ten; keywords change single settings.
+
+        `unary_weight` is 0.7, or 2 with the solver "lbp" or either max-flow.
+        """
         published = cls(
             potentials="colour",
-            superpixels=300,
+            superpixels=600,
             votes=10,
             rounds=10,
             foreground_components=3,
             background_components=3,
             solver="pgm",
-            unary_weight=2.0,
+            unary_weight=2.0 if changes.get("solver") in _ENERGY_SOLVERS else 0.7,
             max_steps=30,
             tol=1e-3,
             refine_edges=False,
@@ -127,17 +137,25 @@ class Config:
     @classmethod
     def paper_automatic(cls, **changes: Any) -> "Config":
         """The paper's settings for `automatic.LocationPrior.segment` (IV-B)."""
-        return replace(cls.paper(background_components=5, neighbors=8), **changes)
+        published = cls.paper(
+            background_components=5,
+            unary_weight=2.0,
+            neighbors=8,
+            second_neighbors=True,
+            start="box",
+        )
+        return replace(published, **changes)
 
 
 @functools.lru_cache(maxsize=64)
 def core_settings(config: Config) -> _core.Settings:
     colour = _core.ColourSettings(
         ring=config.ring,
+        second_neighbours=config.second_neighbors,
         repulsion=config.repulsion,
         adjacent_bandwidth=config.bandwidth == "adjacent",
         auto_tune=config.auto_tune,
-        background_start=config.start == "background",
+        start=config.start,
     )
     return _core.Settings(
         superpixels=config.superpixels,

@@ -35,11 +35,37 @@ def test_the_prediction_is_the_mean_mask_of_the_nearest_layouts(prior):
     assert abs(prior.predict(query, neighbors=2) - (LEFT | RIGHT) / 2).mean() < 0.01
 
 
-@pytest.mark.parametrize("start", ["thirds", "background"])
+@pytest.mark.parametrize("start", ["thirds", "box", "background"])
 def test_segmentation_finds_an_object_within_the_likely_area(prior, start):
     truth = ellipse(centre=(178, 94), radii=(34, 42))
     result = prior.segment(compose(truth), neighbors=1, config=Config.paper_automatic(start=start))
     assert iou(result.mask, truth) > 0.95
+
+
+def test_the_unknown_region_takes_in_places_that_few_neighbours_name():
+    masks = np.zeros((10, 64, 64), np.uint8)
+    masks[:, :16] = masks[0, 16:32] = 255
+    prior = LocationPrior(np.zeros((10, 512), np.float32), masks)
+    # The second quarter's 0.1 is under 0.4 of the peak, and 0.36 of the mean.
+    assert prior.unknown_region(np.zeros((64, 64), np.uint8), threshold=0.35).mean() == 0.5
+    assert prior.unknown_region(np.zeros((64, 64), np.uint8), threshold=0.37).mean() == 0.25
+
+
+@pytest.mark.parametrize("level", [0, 77, 255])
+def test_a_flat_prediction_leaves_everything_unknown(level):
+    prior = LocationPrior(np.zeros((1, 512), np.float32), np.full((1, 64, 64), level, np.uint8))
+    assert prior.unknown_region(compose(LEFT), threshold=1).all()
+
+
+def test_labelling_keeps_what_a_perfect_prior_found():
+    truth = ellipse() | ellipse(radii=(110, 9))
+    photo = compose(truth, (120, 120, 150))
+    assert iou(LocationPrior.fit([photo], [truth]).segment(photo).mask, truth) > 0.97
+
+
+def test_a_file_of_format_1_opens(prior, tmp_path):
+    np.savez(tmp_path / "prior.npz", format_version=1, descriptors=prior.descriptors, masks=prior.masks)
+    assert iou(LocationPrior.load(tmp_path / "prior.npz").predict(compose(LEFT), 1) > 0.5, LEFT) > 0.95
 
 
 def test_the_file_round_trips_and_others_are_refused(prior, tmp_path):

@@ -128,7 +128,7 @@ def test_eval_names_a_mask_of_the_wrong_size(folder, capsys):
         ("grabcut50", [], 4.5, 0.90),
         ("ecssd250", [], 100, 0.85),
         ("coco100", [], 100, 0.80),
-        ("grabcut50", ["--paper"], 8.9, 0.8),
+        ("grabcut50", ["--paper"], 7.0, 0.84),
     ],
 )
 def test_accuracy_on_real_photos(shared_data, capsys, name, options, highest_error, lowest_iou):

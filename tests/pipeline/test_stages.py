@@ -74,7 +74,7 @@ def test_superpixels_are_the_watershed_of_their_seeds(simd_level):
     stages = tapped(SMALL, (0, 0, 120, 80), Config.paper(votes=1))
     expected = reference.flood(stages["gradient"], [(y, x) for x, y in stages["seeds"]])
     np.testing.assert_array_equal(stages["labels"], expected)
-    np.testing.assert_array_equal(pgmcore.superpixels(SMALL, 300), expected)
+    np.testing.assert_array_equal(pgmcore.superpixels(SMALL, 600), expected)
 
 
 @pytest.mark.parametrize("share", [0.0002, 0.01, 0.9])
@@ -137,7 +137,7 @@ def test_colour_unary_terms_follow_the_equations(simd_level, rounds):
     else:
         chosen = before["probability"] > 0.5
         densities = [
-            np.exp(-d / d[own].mean()) / d[own].mean() for d, own in ((front, chosen), (back, ~chosen))
+            np.exp(-d / d[own].mean()) / d[own].mean() ** 1.5 for d, own in ((front, chosen), (back, ~chosen))
         ]
         np.testing.assert_allclose(stages["unary"], densities[0] / sum(densities), atol=1e-3)
 
@@ -153,18 +153,22 @@ def test_pairwise_bandwidths_follow_the_equations(rounds):
     divergence = gaussian_kl(*reference.gaussians(stages["lab"], stages["labels"]) * 2, symmetric="min")
     kinds, ends = labels[:, None] + labels, ends_of_entries(stages)
     telling = (stages["same"] > 0.01) & (stages["same"] < 0.49)
-    for kind, average in enumerate([np.mean, np.median, np.mean]):
+    for kind in range(3):
         chosen = telling & (kinds[ends] == kind)
         bandwidths = divergence[ends][chosen] / -np.log(2 * stages["same"][chosen])
-        expected = np.median(divergence) if rounds == 1 else average(divergence[kinds == kind])
         assert chosen.any()
-        # The core samples 1,000 pairs or more, from a heavy-tailed population.
-        np.testing.assert_allclose(bandwidths, expected, rtol=0.2)
+        if rounds == 2 and kind != 1:
+            expected = divergence[ends][kinds[ends] == kind].sum() / np.count_nonzero(labels == kind // 2)
+            np.testing.assert_allclose(bandwidths, expected, rtol=1e-2)
+        else:
+            # The core samples over 600 pairs, so its median's rank has a standard deviation of 0.02.
+            among = divergence if rounds == 1 else divergence[kinds == 1]
+            assert 0.44 < (among < bandwidths.mean()).mean() < 0.56
 
 
 def test_coarse_marginals_weight_the_pairs():
     stages = tapped(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1, multiscale=True))
-    coarse = tapped(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1, superpixels=75, seed=1))
+    coarse = tapped(SMALL, SMALL_BOX, Config.paper(votes=1, rounds=1, superpixels=150, seed=1))
     labels = stages["labels"].ravel()
     marginals = np.bincount(labels, coarse["probability"][coarse["labels"]].ravel()) / np.bincount(labels)
     here, there = (marginals.clip(0.1, 0.9)[end] for end in ends_of_entries(stages))
@@ -193,7 +197,7 @@ def test_mixtures_hold_the_moments_of_their_pixels(simd_level):
         covariance = (weights @ mixture[:, 4:]).reshape(3, 3) + weights * offsets.T @ offsets
         assert len(mixture) == 3
         np.testing.assert_allclose(weights @ means, colours.mean(1), atol=1e-3)
-        np.testing.assert_allclose(covariance, np.cov(colours, bias=True) + np.eye(3), rtol=1e-3)
+        np.testing.assert_allclose(covariance, np.cov(colours, bias=True) + 0.1 * np.eye(3), rtol=1e-3)
 
 
 def test_the_networks_match_their_twins(simd_level):

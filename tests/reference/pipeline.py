@@ -40,10 +40,10 @@ def flood(relief, seeds):
     return labels
 
 
-def gaussians(lab, labels):
+def gaussians(lab, labels, ridge=0.1):
     colours = [lab[:, labels == label].astype(float) for label in range(labels.max() + 1)]
     return np.array([c.mean(1) for c in colours]), np.array(
-        [np.cov(c, bias=True) + np.eye(3) for c in colours]
+        [np.cov(c, bias=True) + ridge * np.eye(3) for c in colours]
     )
 
 

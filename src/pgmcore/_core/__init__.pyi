@@ -76,7 +76,13 @@ class Request:
 
 class ColourSettings:
     def __init__(
-        self, ring: int, repulsion: bool, adjacent_bandwidth: bool, auto_tune: bool, background_start: bool
+        self,
+        ring: int,
+        second_neighbours: bool,
+        repulsion: bool,
+        adjacent_bandwidth: bool,
+        auto_tune: bool,
+        start: str,
     ) -> None: ...
 
 class Settings:

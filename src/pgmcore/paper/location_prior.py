@@ -19,6 +19,8 @@ from pgmcore.result import Result
 
 FORMAT_VERSION = 1
 _MASK_SIDE = 64
+_NEIGHBORS = 100
+_THRESHOLD = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,29 +70,39 @@ class LocationPrior:
             raise ValueError(f"{path} is not a location prior: {error}") from None
         raise ValueError(f"{path} has format {version}; this release reads format {FORMAT_VERSION}")
 
-    def predict(self, image: ImageLike, neighbors: int = 20) -> NDArray[np.float32]:
+    def predict(self, image: ImageLike, neighbors: int = _NEIGHBORS) -> NDArray[np.float32]:
         """Return the (H, W) mean of the masks of the photos nearest in GIST, stretched over the image."""
         if neighbors < 1:
             raise ValueError(f"neighbors must be positive, got {neighbors}")
         pixels = load_pixels(image)[0]
         distances = np.square(self.descriptors - gist(pixels)).sum(1)
-        mean = self.masks[np.argsort(distances, kind="stable")[:neighbors]].mean(0, np.float32) / np.float32(
-            255
-        )
+        nearest = np.argsort(distances, kind="stable")[:neighbors]
+        mean = self.masks[nearest].mean(0, np.float32) / np.float32(255)
         return np.asarray(Image.fromarray(mean).resize(pixels.shape[1::-1], Image.Resampling.BILINEAR))
 
+    def unknown_region(
+        self, image: ImageLike, *, threshold: float = _THRESHOLD, neighbors: int = _NEIGHBORS
+    ) -> NDArray[np.bool_]:
+        """Return where the object may be: the pixels that reach `threshold` times the prediction's mean."""
+        if not 0 <= threshold <= 1:
+            raise ValueError(f"threshold must be from 0 to 1, got {threshold}")
+        likely = self.predict(image, neighbors)
+        return likely >= threshold * float(likely.mean(dtype=np.float64))
+
     def segment(
-        self, image: ImageLike, *, threshold: float = 0.4, neighbors: int = 20, config: Config | None = None
+        self,
+        image: ImageLike,
+        *,
+        threshold: float = _THRESHOLD,
+        neighbors: int = _NEIGHBORS,
+        config: Config | None = None,
     ) -> Result:
-        """Take pixels under `threshold` times the prediction's peak as known background, and label the rest.
+        """Label the `unknown_region`, with all else as known background.
 
         `config` is `Config.paper_automatic()` by default; its "gb" variant has `start="background"`.
         """
-        if not 0 <= threshold <= 1:
-            raise ValueError(f"threshold must be from 0 to 1, got {threshold}")
         pixels = load_pixels(image)[0]
-        likely = self.predict(pixels, neighbors)
-        unknown = likely >= threshold * likely.max()
+        unknown = self.unknown_region(pixels, threshold=threshold, neighbors=neighbors)
         return infer(
             pixels, bounding_box(unknown), background=~unknown, config=config or Config.paper_automatic()
         )
