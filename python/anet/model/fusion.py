@@ -65,6 +65,6 @@ def _needs_torch_operators(seg_logits: Tensor, class_logits: Tensor) -> bool:
         or torch.compiler.is_exporting()
         # No public call tells this, and a transform also affects the tensors that it was not given.
         or torch._C._are_functorch_transforms_active()
-        or forward_ad.unpack_dual(seg_logits).tangent is not None
-        or forward_ad.unpack_dual(class_logits).tangent is not None
+        or forward_ad.unpack_dual(seg_logits).tangent is not None  # type: ignore[no-untyped-call]
+        or forward_ad.unpack_dual(class_logits).tangent is not None  # type: ignore[no-untyped-call]
     )
