@@ -232,14 +232,15 @@ def test_marginals(benchmark, device, graph_problem, solver, form):
 
 
 @pytest.mark.parametrize("form", ["pgmcore", "BLAS"])
-def test_dense_marginals(benchmark, form):
+@pytest.mark.parametrize("solver", ["power", "sgm"])
+def test_dense_marginals(benchmark, solver, form):
     rng = np.random.default_rng(0)
     matrix, unary = rng.random((1000, 1000), np.float32) / 500, rng.dirichlet([2, 2], 500).astype(np.float32)
     call = {
-        "pgmcore": lambda: marginals(matrix, unary, solver="power", max_steps=STEPS, tol=0, threads=THREADS),
-        "BLAS": lambda: sparse_marginals(matrix, unary, "power"),
+        "pgmcore": lambda: marginals(matrix, unary, solver=solver, max_steps=STEPS, tol=0, threads=THREADS),
+        "BLAS": lambda: sparse_marginals(matrix, unary, solver),
     }
-    result = measure(benchmark, "cpu", f"power, 500 nodes, dense, {STEPS} steps", call[form])
+    result = measure(benchmark, "cpu", f"{solver}, 500 nodes, dense, {STEPS} steps", call[form])
     np.testing.assert_allclose(result, call["BLAS"](), atol=1e-4)
 
 

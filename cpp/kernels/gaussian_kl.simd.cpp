@@ -81,7 +81,8 @@ template <bool kSymmetric, int N, int kFixed, class T>
 // Works through b in strips that stay in the first-level cache.
 template <bool kSymmetric, int kFixed, class T>
 void fill_task(const KlMatrix<kFixed, T>& matrix, const VecOf<T>* tiles, int64_t begin, int64_t end) {
-  constexpr int kRows = !kFixed ? 4 : kSymmetric ? 2 : 3;
+  // Both directions of four rows fit only in AVX-512's 32 registers.
+  constexpr int kRows = kSymmetric && (kFixed || kLanes < 16) ? 2 : kFixed ? 3 : 4;
   const int64_t size = matrix.layout.size(), middle = end - (end - begin) % kRows;
   const int64_t strip = std::max<int64_t>(kStripBytes / (size * sizeof(Vec)), 1) * kLanesOf<T>;
   for (int64_t column = 0; column < matrix.columns; column += strip) {

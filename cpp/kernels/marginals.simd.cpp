@@ -10,6 +10,7 @@
 #include "kernels/marginals_jobs.h"
 #include "kernels/minimum_cut.h"
 #include "kernels/sliced_graph.h"
+#include "kernels/sliced_matrix.h"
 
 namespace pgm::PGM_LEVEL {
 namespace {
@@ -17,14 +18,15 @@ namespace {
 constexpr int kHalf = kLanesOf<double>;
 
 // Calls body(begin, end) over the slices, and returns the largest result for each of its two values.
-template <class Body>
-std::array<float, 2> over_slices(int slices, int threads, const Body& body) {
-  constexpr int kTaskSlices = 4096 / kLanes;
-  if (threads == 1 || slices < 4 * kTaskSlices) return body(0, slices);
+template <class Sliced, class Body>
+std::array<float, 2> over_slices(const Sliced& graph, int threads, const Body& body) {
+  const int slices = graph.slices();
+  const int in_task = graph.slices_in_task();
+  if (threads == 1 || slices < 4 * in_task) return body(0, slices);
   std::array<float, 2> largest{};
   std::mutex mutex;
-  parallel_for((slices + kTaskSlices - 1) / kTaskSlices, threads, [&](int task) {
-    const std::array<float, 2> own = body(task * kTaskSlices, std::min((task + 1) * kTaskSlices, slices));
+  parallel_for((slices + in_task - 1) / in_task, threads, [&](int task) {
+    const std::array<float, 2> own = body(task * in_task, std::min((task + 1) * in_task, slices));
     const std::lock_guard lock(mutex);
     largest = {std::max(largest[0], own[0]), std::max(largest[1], own[1])};
   });
@@ -53,19 +55,19 @@ Vec gather(const float* values, const uint32_t* at) {
   return from_lanes([&](int lane) { return values[at[lane]]; });
 }
 
-template <int kLabels>
-void iterate_spins(const MarginalProblem& problem, const SolverOptions& options, int threads) {
-  Scratch scratch;
-  const SlicedGraph<kLabels> graph(problem.graph, scratch);
+Vec gather(const float* values, SameNeighbour at) { return splat(values[at.node]); }
+
+template <int kLabels, class Sliced>
+void iterate_spins(const Sliced& graph, const MarginalProblem& problem, const SolverOptions& options,
+                   int threads, Scratch& scratch) {
   NodeTerms<Vec>* terms = scratch.take<NodeTerms<Vec>>(graph.slices());
   float *spins = scratch.take<float>(graph.slices() * kLanes),
         *next = scratch.take<float>(graph.slices() * kLanes);
-  over_slices(graph.slices(), threads, [=](int begin, int end) __attribute__((flatten)) {
+  over_slices(graph, threads, [=](int begin, int end) __attribute__((flatten)) {
     for (int slice = begin; slice < end; ++slice) {
       const NodeInputs nodes(problem, slice * kLanes, graph.lanes(slice));
       float bases[2][kLanes] = {};
-      graph.pack(slice, nodes.clamp, [&](int lane, int entry) {
-        const Block<float> block = problem.block(entry);
+      graph.pack(slice, nodes.clamp, [&](int lane, Block<float> block) {
         std::array<float, kLabels> pulls{block.ff - block.fb};
         bases[0][lane] += block.ff + block.fb;
         if constexpr (kLabels == 2) pulls[1] = block.bb - block.bf, bases[1][lane] += block.bb + block.bf;
@@ -79,14 +81,14 @@ void iterate_spins(const MarginalProblem& problem, const SolverOptions& options,
   });
   const bool reweight = options.solver == Solver::pgm;
   for (int step = 0; step < options.max_steps; ++step) {
-    const float moved = over_slices(graph.slices(), threads, [=](int begin, int end) {
+    const float moved = over_slices(graph, threads, [=](int begin, int end) {
       Vec moved{};
       for (int slice = begin; slice < end; ++slice) {
         Vec pull[kLabels] = {};
-        for (const auto& column : graph.columns(slice)) {
-          const Vec others = gather(spins, column.neighbour);
-          for (int label = 0; label < kLabels; ++label) pull[label] += load(column.weight[label]) * others;
-        }
+        graph.each_column(slice, [&](auto neighbours, const auto& weights) {
+          const Vec others = gather(spins, neighbours);
+          for (int label = 0; label < kLabels; ++label) pull[label] += load(weights[label]) * others;
+        });
         const Vec before = load(spins + slice * kLanes);
         const Vec after = next_spin(terms[slice], before, pull[0], pull[kLabels - 1], reweight);
         store(next + slice * kLanes, after);
@@ -125,22 +127,24 @@ LabelMass<DoubleVec> gather(const LabelMass<double>* mass, const uint32_t* at) {
 #endif
 }
 
+LabelMass<DoubleVec> gather(const LabelMass<double>* mass, SameNeighbour at) {
+  return {mass[at.node].foreground - DoubleVec{}, mass[at.node].background - DoubleVec{}};
+}
+
 // The eigenvector's sums are in double precision, so each slice is two vectors wide.
-template <int kLabels>
-void iterate_masses(const MarginalProblem& problem, const SolverOptions& options, int threads) {
+template <int kLabels, class Sliced>
+void iterate_masses(const Sliced& graph, const MarginalProblem& problem, const SolverOptions& options,
+                    int threads, Scratch& scratch) {
   struct Nodes {
     float foreground_own[kLanes], background_own[kLanes], clamp[kLanes], fallback[kLanes];
   };
-  Scratch scratch;
-  const SlicedGraph<2 * kLabels> graph(problem.graph, scratch);
   Nodes* state = scratch.take<Nodes>(graph.slices());
   auto *mass = scratch.take<LabelMass<double>>(graph.slices() * kLanes),
        *next = scratch.take<LabelMass<double>>(graph.slices() * kLanes);
-  over_slices(graph.slices(), threads, [=](int begin, int end) __attribute__((flatten)) {
+  over_slices(graph, threads, [=](int begin, int end) __attribute__((flatten)) {
     for (int slice = begin; slice < end; ++slice) {
       const NodeInputs inputs(problem, slice * kLanes, graph.lanes(slice));
-      graph.pack(slice, Vec{}, [&](int, int entry) {
-        const Block<float> block = problem.block(entry);
+      graph.pack(slice, Vec{}, [&](int, Block<float> block) {
         std::array<float, 2 * kLabels> weights{block.ff, block.fb};
         if constexpr (kLabels == 2) weights[2] = block.bb, weights[3] = block.bf;
         return weights;
@@ -158,43 +162,44 @@ void iterate_masses(const MarginalProblem& problem, const SolverOptions& options
   });
   double scale = 1;
   for (int step = 0; step < options.max_steps; ++step) {
-    const auto [moved, largest] = over_slices(graph.slices(), threads, [=](int begin, int end) {
-      constexpr uint32_t kInOrder[] = {0, 1, 2, 3, 4, 5, 6, 7};
-      DoubleVec largest{};
-      float moved = 0;
-      for (int slice = begin; slice < end; ++slice) {
-        Nodes& nodes = state[slice];
-        LabelMass<DoubleVec> sums[2];
-        for (int half = 0; half < 2; ++half) {
-          const LabelMass<DoubleVec> own = gather(mass + slice * kLanes + half * kHalf, kInOrder);
-          sums[half] = {own.foreground * widen(nodes.foreground_own + half * kHalf),
-                        own.background * widen(nodes.background_own + half * kHalf)};
-        }
-        for (const auto& column : graph.columns(slice)) {
+    const auto [moved, largest] =
+        over_slices(graph, threads, [=](int begin, int end) __attribute__((flatten)) {
+          constexpr uint32_t kInOrder[] = {0, 1, 2, 3, 4, 5, 6, 7};
+          DoubleVec largest{};
+          float moved = 0;
+          for (int slice = begin; slice < end; ++slice) {
+            Nodes& nodes = state[slice];
+            LabelMass<DoubleVec> sums[2];
+            for (int half = 0; half < 2; ++half) {
+              const LabelMass<DoubleVec> own = gather(mass + slice * kLanes + half * kHalf, kInOrder);
+              sums[half] = {own.foreground * widen(nodes.foreground_own + half * kHalf),
+                            own.background * widen(nodes.background_own + half * kHalf)};
+            }
+            graph.each_column(slice, [&](auto neighbours, const auto& weights) {
 #pragma GCC unroll 2
-          for (int half = 0; half < 2; ++half) {
-            const auto weight = [&](int k) { return widen(column.weight[k] + half * kHalf); };
-            const Block<DoubleVec> block{weight(0), weight(1), weight(2 * kLabels - 1),
-                                         weight(2 * kLabels - 2)};
-            sums[half].add(block, gather(mass, column.neighbour + half * kHalf));
+              for (int half = 0; half < 2; ++half) {
+                const auto weight = [&](int k) { return widen(weights[k] + half * kHalf); };
+                const Block<DoubleVec> block{weight(0), weight(1), weight(2 * kLabels - 1),
+                                             weight(2 * kLabels - 2)};
+                sums[half].add(block, gather(mass, neighbours + half * kHalf));
+              }
+            });
+#pragma GCC unroll 2
+            for (int half = 0; half < 2; ++half) {
+              const int first = half * kHalf;
+              const LabelMass<DoubleVec> sum = sums[half].allowed(widen(nodes.clamp + first), scale);
+              largest = larger(largest, sum.total());
+              for (int lane = 0; lane < kHalf; ++lane)
+                next[slice * kLanes + first + lane] = {sum.foreground[lane], sum.background[lane]};
+              // One node that moved enough settles the question, and spares the others two divisions.
+              if (moved >= options.tol) continue;
+              const DoubleVec fallback = widen(nodes.fallback + first);
+              const DoubleVec before = gather(mass + slice * kLanes + first, kInOrder).probability(fallback);
+              moved = std::max(moved, largest_lane(magnitude(sum.probability(fallback) - before)));
+            }
           }
-        }
-#pragma GCC unroll 2
-        for (int half = 0; half < 2; ++half) {
-          const int first = half * kHalf;
-          const LabelMass<DoubleVec> sum = sums[half].allowed(widen(nodes.clamp + first), scale);
-          largest = larger(largest, sum.total());
-          for (int lane = 0; lane < kHalf; ++lane)
-            next[slice * kLanes + first + lane] = {sum.foreground[lane], sum.background[lane]};
-          // One node that moved enough settles the question, and spares the others two divisions.
-          if (moved >= options.tol) continue;
-          const DoubleVec fallback = widen(nodes.fallback + first);
-          const DoubleVec before = gather(mass + slice * kLanes + first, kInOrder).probability(fallback);
-          moved = std::max(moved, largest_lane(magnitude(sum.probability(fallback) - before)));
-        }
-      }
-      return std::array<float, 2>{moved, largest_lane(largest)};
-    });
+          return std::array<float, 2>{moved, largest_lane(largest)};
+        });
     std::swap(mass, next);
     scale = rescaling(largest);
     if (moved < options.tol) break;
@@ -203,10 +208,15 @@ void iterate_masses(const MarginalProblem& problem, const SolverOptions& options
     problem.probability[i] = mass[i].probability(state[i / kLanes].fallback[i % kLanes]);
 }
 
-template <int kLabels>
-void iterate(const MarginalProblem& problem, const SolverOptions& options, int threads) {
-  (options.solver == Solver::sgm ? iterate_masses<kLabels> : iterate_spins<kLabels>)(problem, options,
-                                                                                     threads);
+// `source` is what a Sliced is made from.
+template <template <int> class Sliced, int kLabels, class... Source>
+void iterate(const MarginalProblem& problem, const SolverOptions& options, int threads,
+             const Source&... source) {
+  Scratch scratch;
+  if (options.solver == Solver::sgm)
+    iterate_masses<kLabels>(Sliced<2 * kLabels>(source..., scratch), problem, options, threads, scratch);
+  else
+    iterate_spins<kLabels>(Sliced<kLabels>(source..., scratch), problem, options, threads, scratch);
 }
 
 }  // namespace
@@ -217,8 +227,32 @@ static void solve(CpuTeam& team, const SolveJob& job) {
   if (job.options.solver == Solver::lbp) return belief_propagation(problem, job.options);
   if (job.options.solver > Solver::lbp) return minimum_cut(problem, job.options);
   if (problem.same_background || problem.differ_background)
-    return iterate<2>(problem, job.options, team.threads);
-  iterate<1>(problem, job.options, team.threads);
+    return iterate<SlicedGraph, 2>(problem, job.options, team.threads, problem);
+  iterate<SlicedGraph, 1>(problem, job.options, team.threads, problem);
+}
+
+static bool solve_as_matrix(CpuTeam& team, const MatrixJob<DenseMatrix>& job) {
+  const SolverOptions& options = job.solver.options;
+  if (options.solver > Solver::sgm) return false;
+  const DenseMatrix matrix = job.matrix;
+  const int nodes = job.nodes.count;
+  // A graph is faster where most of the matrix is empty.
+  const uint32_t filled = team.sum(matrix.value_count, [=](int k) { return uint32_t{matrix.values[k] > 0}; });
+  if (filled < matrix.value_count / 16u) return false;
+
+  bool labels_differ = false;
+  for (int i = 0; i < nodes && !labels_differ; ++i) {
+    uint32_t differ = 0;
+    for (int j = 0; j < nodes; ++j) differ |= block_at(matrix, nodes, i, j).depends_on_label();
+    labels_differ = differ;
+  }
+  MarginalProblem problem = job.solver.problem;
+  problem.unary = job.unary;
+  if (labels_differ)
+    iterate<SlicedMatrix, 2>(problem, options, team.threads, matrix, nodes);
+  else
+    iterate<SlicedMatrix, 1>(problem, options, team.threads, matrix, nodes);
+  return true;
 }
 
 #define PGM_INSTANTIATE(Matrix) PGM_CPU_JOB(MatrixJob<Matrix>);

@@ -41,6 +41,12 @@ struct SolveJob {
   }
 };
 
+// Returns whether it solved a MatrixJob without a graph. The CPU has an overload for dense matrices.
+template <class Team, class Job>
+PGM_STEPS bool solve_as_matrix(Team&, const Job&) {
+  return false;
+}
+
 // Checks a 2n x 2n matrix and the unary terms, turns them into a MarginalProblem, and solves it.
 template <class Matrix>
 struct MatrixJob {
@@ -92,7 +98,15 @@ struct MatrixJob {
       // Under a CUDA graph nobody reads the fault.
       return team.each(2 * nodes.count, [*this](int k) { nodes.marginals[k] = bits_float(0x7fc00000); });
     }
+    if (!solve_as_matrix(team, *this)) solve_as_graph(team);
+    team.each(nodes.count, [*this](int i) {
+      const float foreground = solver.problem.probability[i];
+      nodes.marginals[2 * i] = foreground, nodes.marginals[2 * i + 1] = 1 - foreground;
+    });
+  }
 
+  template <class Team>
+  PGM_STEPS void solve_as_graph(Team& team) const {
     team.each(nodes.count, [*this](int i) {
       int count = 0;
       for_blocks(matrix, nodes.count, i, [&](int32_t, Block<float>) { ++count; });
@@ -105,7 +119,7 @@ struct MatrixJob {
       for_blocks(matrix, nodes.count, i, [&](int32_t j, Block<float> block) {
         neighbour[e] = j, weights.ff[e] = block.ff, weights.fb[e] = block.fb;
         weights.bf[e] = block.bf, weights.bb[e++] = block.bb;
-        differ |= (block.ff != block.bb) | (block.fb != block.bf);
+        differ |= block.depends_on_label();
       });
       return differ;
     });
@@ -120,10 +134,6 @@ struct MatrixJob {
                    labels_differ ? weights.bb : nullptr,
                    labels_differ ? weights.bf : nullptr};
     job(team);
-    team.each(nodes.count, [*this](int i) {
-      const float foreground = solver.problem.probability[i];
-      nodes.marginals[2 * i] = foreground, nodes.marginals[2 * i + 1] = 1 - foreground;
-    });
   }
 };
 

@@ -45,11 +45,15 @@ PGM_STEPS void for_blocks(SparseMatrix<Index> matrix, int, int node, const Visit
   }
 }
 
+PGM_FORMULA Block<float> block_at(DenseMatrix matrix, int64_t nodes, int64_t i, int64_t j) {
+  const float* upper = matrix.values + 4 * nodes * i + 2 * j;
+  const float* lower = upper + 2 * nodes;
+  return {upper[0], upper[1], lower[0], lower[1]};
+}
+
 template <class Visit>
 PGM_STEPS void for_blocks(DenseMatrix matrix, int nodes, int node, const Visit& visit) {
-  const float *upper = matrix.values + int64_t(4) * nodes * node, *lower = upper + 2 * nodes;
-  for (int j = 0; j < nodes; ++j)
-    visit_unless_zero(j, {upper[2 * j], upper[2 * j + 1], lower[2 * j], lower[2 * j + 1]}, visit);
+  for (int j = 0; j < nodes; ++j) visit_unless_zero(j, block_at(matrix, nodes, node, j), visit);
 }
 
 }  // namespace pgm

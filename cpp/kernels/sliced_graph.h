@@ -6,8 +6,8 @@
 #include <array>
 #include <span>
 
-#include "core/graph.h"
 #include "kernels/lanes.h"
+#include "kernels/marginals.h"
 #include "kernels/scratch.h"
 #include "kernels/team.h"
 
@@ -22,14 +22,14 @@ class SlicedGraph {
     float weight[kWeights][kLanes];
   };
 
-  SlicedGraph(Graph graph, Scratch& scratch)
-      : graph_(graph),
-        slices_((graph.nodes + kLanes - 1) / kLanes),
+  SlicedGraph(const MarginalProblem& problem, Scratch& scratch)
+      : problem_(problem),
+        slices_((problem.graph.nodes + kLanes - 1) / kLanes),
         columns_(scratch.take<std::span<Column>>(slices_)) {
     int64_t room = 0;
     int* widths = scratch.take<int>(slices_);
     for (int slice = 0; slice < slices_; ++slice) {
-      const int32_t* start = graph.row_start + slice * kLanes;
+      const int32_t* start = problem.graph.row_start + slice * kLanes;
       int longest = 0;
       for (int lane = 0; lane < lanes(slice); ++lane)
         longest = std::max(longest, start[lane + 1] - start[lane]);
@@ -41,15 +41,22 @@ class SlicedGraph {
   }
 
   int slices() const { return slices_; }
-  int lanes(int slice) const { return std::min(kLanes, graph_.nodes - slice * kLanes); }
-  std::span<const Column> columns(int slice) const { return columns_[slice]; }
+  int slices_in_task() const { return 4096 / kLanes; }
+  int lanes(int slice) const { return std::min(kLanes, problem_.graph.nodes - slice * kLanes); }
 
-  // Fills a slice from weigh(lane, entry), an array of kWeights. Entries of all zeros are left out, as are
+  // Calls visit(neighbours, weights) for each column.
+  template <class Visit>
+  void each_column(int slice, const Visit& visit) const {
+    for (const Column& column : columns_[slice]) visit(column.neighbour, column.weight);
+  }
+
+  // Fills a slice from weigh(lane, block), an array of kWeights. Entries of all zeros are left out, as are
   // the rows of the lanes where `skip` is not zero.
   template <class Weigh>
   void pack(int slice, Vec skip, const Weigh& weigh) const {
     Column* columns = columns_[slice].data();
-    const Graph graph = graph_;
+    const MarginalProblem problem = problem_;
+    const Graph& graph = problem.graph;
     const int first = slice * kLanes;
     Column padding{};
     std::fill_n(padding.neighbour, kLanes, first);
@@ -59,7 +66,7 @@ class SlicedGraph {
       if (skip[lane]) continue;
       int used = 0;
       for (int e = graph.row_start[first + lane], end = graph.row_start[first + lane + 1]; e < end; ++e) {
-        const std::array<float, kWeights> weights = weigh(lane, e);
+        const std::array<float, kWeights> weights = weigh(lane, problem.block(e));
         uint32_t any = 0;
         columns[used].neighbour[lane] = graph.neighbour[e];
         for (int k = 0; k < kWeights; ++k) any |= float_bits(columns[used].weight[k][lane] = weights[k]);
@@ -71,7 +78,7 @@ class SlicedGraph {
   }
 
  private:
-  Graph graph_;
+  MarginalProblem problem_;
   int slices_;
   std::span<Column>* columns_;
 };

@@ -12,6 +12,8 @@ namespace pgm {
 template <class Value>
 struct Block {
   Value ff, fb, bf, bb;
+
+  PGM_FORMULA bool depends_on_label() const { return (ff != bb) | (fb != bf); }
 };
 
 // What stays the same from step to step. A clamped node has only `fallback`, and no entries.

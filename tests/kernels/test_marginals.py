@@ -55,6 +55,22 @@ def test_a_large_graph_matches_the_reference_on_any_number_of_threads(backend, r
 
 
 @pytest.mark.parametrize("solver", ITERATIONS)
+@pytest.mark.parametrize("same_for_both_labels", [True, False])
+@pytest.mark.parametrize("nodes", [1, 15, 16, 17, 130])
+def test_a_filled_matrix_matches_the_reference(backend, rng, nodes, same_for_both_labels, solver):
+    same, differ = rng.random((2, nodes, nodes)) / nodes
+    matrix = np.kron(same, np.eye(2)) + np.kron(differ, 1 - np.eye(2))
+    if not same_for_both_labels:
+        matrix[-1, -1] += 1
+    assert_iterates_like_reference(backend, matrix, rng.uniform(0.02, 0.98, nodes), solver)
+
+
+def test_a_filled_matrix_gives_the_same_on_any_number_of_threads(rng):
+    matrix, unary = rng.random((1800, 1800), np.float32) / 900, rng.random(900)
+    np.testing.assert_array_equal(*(marginals(matrix, unary, max_steps=5, threads=n) for n in (1, 3)))
+
+
+@pytest.mark.parametrize("solver", ITERATIONS)
 @pytest.mark.parametrize("form", ["dense", "csc", "int64", "unsorted with repeats"])
 def test_any_matrix_in_any_form(backend, rng, form, solver):
     matrix = sparse.random_array((42, 42), density=0.3, format="csr", rng=rng)
