@@ -60,6 +60,14 @@ def test_a_number_outside_a_class_list_is_not_invented(here):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "content"), [("data.yaml", "names: [cat, dog]"), ("train/Classes.TXT", "cat\ndog")]
+)
+def test_the_labels_of_a_split_find_their_exports_class_list(here, name, content):
+    here({"train/labels/a.txt": yolo_text("a.png"), name: content})
+    assert classes(read("train/labels")) == [(0, "cat"), (1, "dog")]
+
+
 def test_class_lists_may_grow_but_not_disagree(here):
     here({"labels/a.txt": yolo_text("a.png"), "labels/classes.txt": "cat\ndog", "classes.txt": "cat"})
     assert classes(read("labels")) == [(0, "cat"), (1, "dog")]

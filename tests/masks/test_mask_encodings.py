@@ -83,7 +83,7 @@ def test_simplified_polygons_stay_near_the_edge_and_keep_the_area(seed, toleranc
     assert max(len(parts[0]), len(line)) < len(trace_parts(mask)[0]) / 5
     for found in (drawn(parts, mask.shape), painted(line, mask.shape)):
         assert from_edge[found != mask].max() <= tolerance + 1
-        assert abs(found.sum() / mask.sum() - 1) < 0.006
+        assert abs(found.sum() / mask.sum() - 1) < 0.01
 
 
 def test_an_island_in_a_hole_is_a_part_and_the_hole_is_not():

@@ -8,7 +8,7 @@ from pathlib import Path
 from pgmcore.cli import options
 from pgmcore.files.folder import ImageFolder
 from pgmcore.files.pictures import picture_format
-from pgmcore.formats.classes import plain_name
+from pgmcore.formats.class_lists import plain_name
 from pgmcore.formats.dataset import FILTERED_OUT, Dataset
 from pgmcore.formats.masks import Rle
 from pgmcore.formats.polygons import DEFAULT_TOLERANCE, checked_tolerance

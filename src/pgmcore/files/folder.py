@@ -46,11 +46,14 @@ class ImageFolder:
         self._given_root = Path(root).absolute()
         self._spellings: dict[str, dict[str, list[str]]] = {}
         self._places: Callable[[str], list[str]] | None = None
+        # A search asks for each name more than once.
+        self._found: dict[str, str] = {}
 
     def searching(self, places: Callable[[str], list[str]] | None) -> Self:
         """Return a view whose `find` tries each of the names that `places` makes of a name."""
         view = copy.copy(self)
         view._places = places
+        view._found = {}
         return view
 
     def find(self, name: str) -> str:
@@ -60,6 +63,11 @@ class ImageFolder:
         leads outside, as those of another computer do, stands for the photo here that it ends in.
         Raises FileNotFoundError, or ValueError for a name that is ambiguous or leads outside.
         """
+        if self._places is None:
+            return self._find(name)
+        return self._found.get(name) or self._found.setdefault(name, self._find(name))
+
+    def _find(self, name: str) -> str:
         path = PurePosixPath(posixpath.normpath(name.replace("\\", "/")))
         for root in (self.root, self._given_root):
             if path.is_relative_to(root.as_posix()):

@@ -1,64 +1,30 @@
-"""Class lists, and how boxes get their classes. A class is its name; a bare number means what a list says."""
+"""How boxes get their classes. A class is its name; a bare number means what a list says."""
 
 import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
-from typing import Any
 
-from pgmcore.formats.dataset import Annotation, Categories, Dataset, Id, as_id, read_text
+from pgmcore.formats.class_lists import composed, name_of, plain_name
+from pgmcore.formats.dataset import Annotation, Categories, Dataset, Id
 
 DEFAULT_CLASS = "object"
 
 
-def plain_name(name: object) -> str:
-    """Return one spelling for all that look the same."""
-    return " ".join(_composed(str(name)).replace("\ufeff", "").split())
-
-
-def placeholder(class_id: Id) -> str:
-    """YOLO numbers its classes from 0 without gaps, so each gap needs a name."""
-    return f"unused-{class_id}"
-
-
-def numbered(names: Iterable[tuple[Any, Any]]) -> Categories:
-    """Return the categories of pairs of id and name, without blanks and placeholders."""
-    pairs = ((as_id(key), str(name).strip()) for key, name in names)
-    return {key: {"id": key, "name": name} for key, name in pairs if name not in ("", placeholder(key))}
-
-
-def read_class_list(path: Path) -> Categories:
-    return numbered(enumerate(read_text(path).rstrip().split("\n")))
-
-
-def merged(lists: Sequence[tuple[Path, Categories]]) -> Categories:
-    """Return the union of class lists, or raise ValueError if two give one id different names."""
-    union: Categories = {}
-    origins: dict[Id, Path] = {}
-    for path, categories in lists:
-        for class_id, category in categories.items():
-            known, name = (_name_of(each) for each in (union.setdefault(class_id, category), category))
-            origin = origins.setdefault(class_id, path)
-            if known != name:
-                first, second = f"{known:.60} in {origin}", f"{name:.60} in {path}"
-                raise ValueError(f"the class lists disagree: {class_id} is {first}, but {second}")
-    return union
-
-
 def check_against_own_list(dataset: Dataset) -> None:
-    """Fail the boxes whose class number the data set's own list lacks; gather a table's numbered names."""
-    has_list = bool(dataset.categories)
+    """Fail the boxes whose class the data set's own list lacks; gather a table's numbered names."""
+    has_list, names = bool(dataset.categories), set(map(name_of, dataset.categories.values()))
     for box in dataset.boxes():
-        if box.class_id is None:
-            continue
         if has_list and box.class_id not in dataset.categories:
-            box.problem = box.problem or f"class {box.class_id!s:.60} is not in the data set's class list"
+            if box.class_id is None and plain_name(box.class_name or "") in names:
+                continue
+            label = box.class_name if box.class_id is None else box.class_id
+            box.problem = box.problem or f"class {label!s:.60} is not in the data set's class list"
             box.class_id = box.class_name = None
-        elif box.class_name:
-            category = {"id": box.class_id, "name": _composed(box.class_name)}
-            known = _name_of(dataset.categories.setdefault(box.class_id, category))
-            if known != _name_of(category):
+        elif box.class_id is not None and box.class_name:
+            category = {"id": box.class_id, "name": composed(box.class_name)}
+            known = name_of(dataset.categories.setdefault(box.class_id, category))
+            if known != name_of(category):
                 raise ValueError(f"class {box.class_id} is both {known:.60} and {box.class_name:.60}")
 
 
@@ -74,10 +40,10 @@ def renumber(dataset: Dataset, given: Categories, source: Path) -> None:
                 raise ValueError(f"a box has no class, so it cannot be given one of those in {source}")
             box.class_id = next(iter(given)) if len(given) == 1 else index.find(DEFAULT_CLASS)
             continue
-        keeps_id = box.class_id in given and name in (None, _name_of(given[box.class_id]))
+        keeps_id = box.class_id in given and name in (None, name_of(given[box.class_id]))
         found = box.class_id if keeps_id else None if name is None else index.find(name)
         if found is None:
-            known = ", ".join(map(_name_of, given.values()))
+            known = ", ".join(map(name_of, given.values()))
             raise ValueError(
                 f"the class {name or box.class_id!s:.60} is not in {source}, which has {known:.200}"
             )
@@ -92,14 +58,14 @@ def complete_classes(dataset: Dataset, first_class_id: int) -> None:
     for box in boxes:
         if box.class_id is not None and box.class_id not in categories:
             categories[box.class_id] = {"id": box.class_id, "name": box.class_name or str(box.class_id)}
-    by_name = {_name_of(category): class_id for class_id, category in categories.items()}
+    by_name = {name_of(category): class_id for class_id, category in categories.items()}
     unnumbered = [box for box in boxes if box.class_id is None and (box.class_name or not box.problem)]
     names = [plain_name(box.class_name or "") or DEFAULT_CLASS for box in unnumbered]
     spellings = {name: box.class_name for box, name in zip(unnumbered[::-1], names[::-1], strict=True)}
     new_ids = ids_after(categories, first_class_id)
     for name in sorted(spellings.keys() - by_name.keys()):
         by_name[name] = class_id = next(new_ids)
-        categories[class_id] = {"id": class_id, "name": _composed(spellings[name] or "") or name}
+        categories[class_id] = {"id": class_id, "name": composed(spellings[name] or "") or name}
     for box, name in zip(unnumbered, names, strict=True):
         box.class_id = by_name[name]
 
@@ -107,7 +73,7 @@ def complete_classes(dataset: Dataset, first_class_id: int) -> None:
 def lookalikes(categories: Categories) -> list[str]:
     """Return a notice for each set of classes that differ only in letter case or punctuation."""
     alike: dict[str, set[str]] = {}
-    for name in map(_name_of, categories.values()):
+    for name in map(name_of, categories.values()):
         alike.setdefault(re.sub(r"[\s_-]", "", name.casefold()), set()).add(name)
     return [
         f"{' and '.join(sorted(names))} are kept as separate classes"
@@ -125,8 +91,8 @@ class _NameIndex:
         self._exact: dict[str, list[Id]] = {}
         self._folded: dict[str, list[Id]] = {}
         for class_id, category in categories.items():
-            self._exact.setdefault(_name_of(category), []).append(class_id)
-            self._folded.setdefault(_name_of(category).casefold(), []).append(class_id)
+            self._exact.setdefault(name_of(category), []).append(class_id)
+            self._folded.setdefault(name_of(category).casefold(), []).append(class_id)
 
     def find(self, name: str) -> Id | None:
         matches = self._exact.get(name) or self._folded.get(name.casefold(), [])
@@ -135,17 +101,9 @@ class _NameIndex:
         return matches[0] if matches else None
 
 
-def _composed(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip()
-
-
-def _name_of(category: dict[str, Any]) -> str:
-    return plain_name(category.get("name", category["id"]))
-
-
 def _known_name(box: Annotation, categories: Categories) -> str | None:
     """A name that only repeats the number is none."""
     name = (
-        _name_of(categories[box.class_id]) if box.class_id in categories else plain_name(box.class_name or "")
+        name_of(categories[box.class_id]) if box.class_id in categories else plain_name(box.class_name or "")
     )
     return None if name in ("", str(box.class_id)) else name

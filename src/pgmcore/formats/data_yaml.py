@@ -5,45 +5,18 @@ import os
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import yaml
-
 from pgmcore.files.folder import ImageFolder, labels_beside
 from pgmcore.files.images import IMAGE_SUFFIXES
 from pgmcore.files.walk import walk
-from pgmcore.formats.classes import numbered
-from pgmcore.formats.dataset import Categories, Dataset, EntriesByName, as_id, read_text
+from pgmcore.formats.class_lists import load_yaml, yaml_categories
+from pgmcore.formats.dataset import Dataset, EntriesByName, read_text
 from pgmcore.formats.splits import SPLITS, splits_named
 from pgmcore.formats.yolo import read_labels
-
-YAML_SUFFIXES = frozenset({".yaml", ".yml"})
-_MAX_CLASSES = 100_000
-
-
-def load_yaml(path: Path) -> dict[str, Any]:
-    """Every value is text, so that a class called "no" or "007" keeps its name."""
-    try:
-        content = yaml.load(read_text(path), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise ValueError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-    return content if isinstance(content, dict) else {}
 
 
 def describes_a_data_set(path: Path) -> bool:
     content = load_yaml(path)
     return bool(content.keys() & {"names", "nc"}) and any(map(splits_named, content))
-
-
-def yaml_categories(content: dict[str, Any], path: Path) -> Categories:
-    count = as_id(content["nc"]) if isinstance(content.get("nc"), str) else None
-    names = content.get("names")
-    if not names and isinstance(count, int) and count <= _MAX_CLASSES:
-        names = list(map(str, range(count)))
-    pairs = list(names.items() if isinstance(names, dict) else enumerate(names or ()))
-    if not isinstance(names, dict | list) or not all(isinstance(name, str) for _, name in pairs):
-        raise ValueError(f"{path} has no list of class names under `names`")
-    if count not in (None, len(pairs)):
-        raise ValueError(f"{path} has {len(pairs)} names, but says nc: {count}")
-    return numbered(pairs)
 
 
 def read_data_yaml(path: Path, images: ImageFolder | None, *, follow_links: bool) -> Dataset:

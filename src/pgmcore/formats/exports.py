@@ -8,8 +8,8 @@ from pathlib import Path
 from pgmcore.files.folder import ImageFolder, with_last_part
 from pgmcore.files.images import IMAGE_SUFFIXES
 from pgmcore.files.walk import first_few, walk
-from pgmcore.formats.classes import merged
-from pgmcore.formats.data_yaml import YAML_SUFFIXES, describes_a_data_set
+from pgmcore.formats.class_lists import YAML_SUFFIXES, merged
+from pgmcore.formats.data_yaml import describes_a_data_set
 from pgmcore.formats.dataset import Annotation, Dataset, Entry, locate_described, read_text
 from pgmcore.formats.json_files import json_kind, load_json
 from pgmcore.formats.labelme import labelme_entry
@@ -22,7 +22,7 @@ from pgmcore.formats.xml_files import load_xml
 from pgmcore.formats.yolo import is_label_file, read_yolo
 
 _SUFFIXES = frozenset({".json", ".xml", ".txt", ".csv", ".tsv"})
-_EXPECTED = IMAGE_SUFFIXES | {".names", ".labels", ".data", ".cache"}
+_EXPECTED = IMAGE_SUFFIXES | YAML_SUFFIXES | {".names", ".labels", ".data", ".cache"}
 # A folder of annotations, and that of its photos.
 _COUNTERPARTS = {"labels": "images", "annotations": "images", "Annotations": "JPEGImages"}
 

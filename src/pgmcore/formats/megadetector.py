@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from pgmcore.files.folder import ImageFolder
-from pgmcore.formats.classes import numbered
+from pgmcore.formats.class_lists import numbered
 from pgmcore.formats.coco import corners_of_bbox
 from pgmcore.formats.dataset import Annotation, Dataset, EntriesByName, as_id, declared_size, number
 from pgmcore.formats.json_files import objects, other_fields

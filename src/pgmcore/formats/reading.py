@@ -7,10 +7,11 @@ from pathlib import Path
 
 from pgmcore.files.folder import ImageFolder
 from pgmcore.formats import classes, exports
+from pgmcore.formats.class_lists import YAML_SUFFIXES, read_class_list
 from pgmcore.formats.classes import DEFAULT_CLASS as DEFAULT_CLASS
 from pgmcore.formats.coco import read_categories, read_coco, read_images, read_results
 from pgmcore.formats.cvat import read_cvat
-from pgmcore.formats.data_yaml import YAML_SUFFIXES, load_yaml, read_data_yaml, yaml_categories
+from pgmcore.formats.data_yaml import read_data_yaml
 from pgmcore.formats.dataset import Annotation, Categories, Dataset, Entry, Id
 from pgmcore.formats.json_files import json_kind, load_json, unknown_json
 from pgmcore.formats.masks import Polygons
@@ -206,13 +207,11 @@ class _Reader:
 
 def _class_list(path: Path) -> Categories:
     suffix = path.suffix.lower()
-    if suffix in YAML_SUFFIXES:
-        return yaml_categories(load_yaml(path), path)
     if suffix == ".json":
         content = load_json(path)
         categories = read_categories(content if isinstance(content, dict) else {}, path)
-    elif suffix in (".txt", ".names", ".labels"):
-        categories = classes.read_class_list(path)
+    elif suffix in (".txt", ".names", ".labels", *YAML_SUFFIXES):
+        categories = read_class_list(path)
     else:
         raise ValueError(f"{path}: class names must be in a .txt or .names file, a data.yaml or COCO .json")
     if not categories:

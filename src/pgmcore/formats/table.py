@@ -17,7 +17,7 @@ from pgmcore.formats.dataset import (
     read_text,
 )
 from pgmcore.formats.splits import splits_named
-from pgmcore.formats.table_rows import CORNERS, Row, find_header, header_cells, table_rows
+from pgmcore.formats.table_rows import CORNERS, Row, find_header, header_cells, plain_header, table_rows
 
 
 def read_table(path: Path, folder: ImageFolder) -> Dataset:
@@ -28,7 +28,7 @@ def read_table(path: Path, folder: ImageFolder) -> Dataset:
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{path}: {error}") from None
     cells, columns = header_cells(text)
-    is_open_images = {"imageid", "labelname"} <= {cell.strip().casefold() for cell in cells}
+    is_open_images = {"imageid", "labelname"} <= set(map(plain_header, cells))
     by_name = EntriesByName(folder)
     for line, row in table_rows(text):
         entry = by_name[row["name"]]

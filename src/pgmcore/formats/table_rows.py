@@ -95,15 +95,17 @@ def header_cells(text: str) -> tuple[list[str], dict[str, int]]:
     return cells, _columns(cells) or {}
 
 
+def plain_header(cell: str) -> str:
+    return re.sub(r"[\W_]", "", cell.casefold())
+
+
 def _holds_a_box(line: str, delimiter: str) -> bool:
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in line.split(delimiter)) >= len(CORNERS)
 
 
 def _columns(cells: list[str]) -> dict[str, int] | None:
     """Return where each column is, or None if these cells are not the header."""
-    places = {
-        re.sub(r"[\W_]", "", cell.casefold()): place for place, cell in reversed(list(enumerate(cells)))
-    }
+    places = {plain_header(cell): place for place, cell in reversed(list(enumerate(cells)))}
     corners = next((headers for headers in _CORNER_HEADERS if places.keys() >= set(headers)), None)
     if corners is None:
         return None

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pgmcore.files.folder import ImageFolder, without_suffix
-from pgmcore.formats.classes import merged, read_class_list
+from pgmcore.formats.class_lists import merged, read_class_list
 from pgmcore.formats.dataset import Annotation, Dataset, Entry, as_id, locate, number, read_text
 from pgmcore.formats.masks import Polygons
+from pgmcore.formats.splits import splits_named
 
 CLASS_LIST = "classes.txt"
-# As labelImg and Label Studio, CVAT, and Roboflow's Darknet export call it.
-_CLASS_LISTS = (CLASS_LIST, "obj.names", "classes.names", "_darknet.labels")
+# As labelImg and Label Studio, CVAT, Roboflow and Ultralytics call it.
+_CLASS_LISTS = (CLASS_LIST, "obj.names", "classes.names", "_darknet.labels", "data.yaml", "dataset.yaml")
 
 
 def read_labels(files: Iterable[tuple[Entry, Path]], *, keypoint_values: int = 0) -> None:
@@ -71,7 +72,7 @@ def unlabelled_photos(entries: list[Entry], folder: ImageFolder) -> Iterator[Ent
 
 
 def _class_lists(root: Path, names: list[str]) -> list[Path]:
-    """Return the lists beside the label files, above them, and beside a folder called labels."""
+    """Return the lists beside the label files, above them, and at the root of their export."""
     folders = {
         root / parent for name in set(map(posixpath.dirname, names)) for parent in Path(name, "_").parents
     }
@@ -79,7 +80,12 @@ def _class_lists(root: Path, names: list[str]) -> list[Path]:
     for each in (place, place.parent):
         if each.name.lower() == "labels" or each.name.startswith("obj_"):
             folders |= {each, each.parent}
-    return [folder / name for folder in sorted(folders) for name in _CLASS_LISTS if (folder / name).is_file()]
+    if place.name.lower() == "labels" and splits_named(place.parent.name):
+        folders.add(place.parent.parent)
+    files = (
+        path for folder in sorted(folders) for path in folder.iterdir() if path.name.lower() in _CLASS_LISTS
+    )
+    return sorted(path for path in files if path.is_file())
 
 
 def _box(words: list[str], place: str, is_tracked: bool, *, may_be_tracked: bool) -> Annotation:
@@ -111,6 +117,8 @@ def _box(words: list[str], place: str, is_tracked: bool, *, may_be_tracked: bool
 
 def _class_number(label: str) -> int | None:
     """Ultralytics reads the class as a float, which is how `numpy.savetxt` writes it."""
+    if label.isdecimal() and len(label) < 10:
+        return int(label)
     if not _is_number(label):
         return None
     if not number(label).is_integer():

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from pgmcore.files.atomic import atomic_write
 from pgmcore.files.folder import labels_beside, without_suffix
 from pgmcore.files.images import read_header, read_image
 from pgmcore.files.pictures import encode_pixels
-from pgmcore.formats.classes import placeholder
+from pgmcore.formats.class_lists import MAX_CLASS_ID, placeholder
 from pgmcore.formats.dataset import Annotation, Dataset, Entry, PhotoResult
 from pgmcore.formats.folder_writer import FolderWriter, replace_file
 from pgmcore.formats.masks import MaskWindow, Polygons, StoredMask
@@ -27,7 +26,6 @@ from pgmcore.formats.yolo import CLASS_LIST
 log = logging.getLogger(__name__)
 
 DATA_YAML = "data.yaml"
-MAX_CLASS_ID = 100_000
 # What Ultralytics reads with no further package.
 _TRAINABLE = frozenset({".bmp", ".jpeg", ".jpg", ".mpo", ".png", ".tif", ".tiff", ".webp"})
 # Folders that exports put their photos in, and that say nothing about them.
@@ -121,6 +119,8 @@ class YoloDatasetWriter(YoloWriter):
         return super().index_item(dataset, entry, result) | {COPY_KEY: copy}
 
     def class_text(self, dataset: Dataset) -> str:
+        import yaml  # slow to import
+
         groups = {entry.splits or ("train",) for entry in dataset.entries if self.path_of(entry).is_file()}
         folders = {split: sorted(_folder_of(each) for each in groups if split in each) for split in SPLITS}
         notes = ""
@@ -159,7 +159,11 @@ def _folder_of(splits: tuple[str, ...]) -> str:
 
 def _copy_name(entry: Entry) -> str:
     *folders, name = entry.name.split("/")
-    own = [folder for folder in folders if folder not in _LAYOUT_FOLDERS and not splits_named(folder)]
+    own = [
+        each
+        for each in folders
+        if each not in _LAYOUT_FOLDERS and not all(map(splits_named, each.split("-")))
+    ]
     return posixpath.join(_folder_of(entry.splits), *own, name)
 
 

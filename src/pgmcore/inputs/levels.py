@@ -105,7 +105,7 @@ def _full_scale(high: float, is_float: bool) -> float:
 def _range_around(
     pixels: NDArray[Any], box: tuple[int, int, int, int] | None, opaque: float
 ) -> tuple[float, float]:
-    """All of the box counts, but only the bulk of its surroundings, where the sun or a black border may be."""
+    """All of the box counts, but only the bulk of what is round it, where a black border may be."""
     if box is None:
         return _robust_range(pixels, opaque)
     x0, y0, x1, y1 = box

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pgmcore.files.folder import ImageFolder, without_suffix
 from pgmcore.files.images import read_size
-from pgmcore.formats.classes import read_class_list
+from pgmcore.formats.class_lists import read_class_list
 from pgmcore.formats.coco_output import segmentation_of
 from pgmcore.formats.dataset import Annotation, Corners, Dataset, Entry, Id, PhotoResult, as_id
 from pgmcore.formats.own_folders import read_source
@@ -184,7 +184,7 @@ def _read_back(output: MasksOutput, folder: ImageFolder) -> Dataset:
     for name in entries:
         place = places.setdefault(name, place)
     in_order = sorted(entries.values(), key=lambda entry: places[entry.name])
-    return replace(stored, entries=in_order, categories=listed.categories | stored.categories, sources=[])
+    return replace(stored, entries=in_order, categories=stored.categories or listed.categories, sources=[])
 
 
 def _read_folder_back(output: MasksOutput, folder: ImageFolder) -> Dataset:
@@ -192,7 +192,6 @@ def _read_folder_back(output: MasksOutput, folder: ImageFolder) -> Dataset:
     dataset, _ = read_source(path, folder)
     if not dataset.categories and path / CLASS_LIST in output.own.checksums:
         dataset.categories = read_class_list(path / CLASS_LIST)
-    complete_ids(dataset)
     if any(row["status"] == "ok" for row in output.rows or ()):
         has_own_photos = isinstance(output.writer, YoloDatasetWriter)
         stored = read_annotations(path, None if has_own_photos else folder)
