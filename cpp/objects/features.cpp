@@ -1,5 +1,7 @@
 #include "objects/features.h"
 
+#include <map>
+
 #include "graph/node_features.h"
 #include "graph/paths.h"
 
@@ -20,7 +22,7 @@ static_assert(kBothClaimed + 1 == kContestEdgeFeatures);
 
 float rival_label(const Contender& contender, int node) { return contender.rival_nodes[node][0].label; }
 
-// The same place as the grid's (x, y), in coordinates that run from -1 to 1 across the box.
+// The node's centre, in coordinates that run from -1 to 1 across the box.
 std::array<float, 2> place_in_box(const Contender& contender, int node) {
   const Region& place = contender.partition.regions.places[node];
   return {contender.frame.box_u(place.x), contender.frame.box_v(place.y)};
@@ -53,6 +55,46 @@ float area_of(const Regions& regions, std::span<const int> nodes) {
   float cells = 0;
   for (const int node : nodes) cells += regions.places[node].cells;
   return cells;
+}
+
+// Sums along the two outlines of the part that an object and one rival both claim.
+struct DisputeOutlines {
+  float own_length = 2;  // Where the object's claim ends and the rival's goes on.
+  float own_contrast = 0;
+  float own_on_box = 0;
+  float rival_length = 2;  // Where the rival's claim ends and the object's goes on.
+  float rival_contrast = 0;
+};
+
+// By rival.
+std::map<int, DisputeOutlines> dispute_outlines(const Contender& contender, const Tensor& edge_features) {
+  const Regions& regions = contender.partition.regions;
+  std::map<int, DisputeOutlines> by_rival;
+  for (int i = 0; i < contender.size(); ++i) {
+    if (contender.label[i] <= 0 || rival_label(contender, i) <= 0) continue;
+    const int rival = contender.rival_nodes[i][0].object;
+    DisputeOutlines& outlines = by_rival[rival];
+    for (int entry = regions.row_start[i]; entry < regions.row_start[i + 1]; ++entry) {
+      const int next = regions.neighbour[entry];
+      const bool own_goes_on = contender.label[next] > 0;
+      const bool rival_goes_on = std::ranges::any_of(contender.rival_nodes[next], [&](const RivalNode& node) {
+        return node.object == rival && node.label > 0;
+      });
+      if (own_goes_on == rival_goes_on) continue;
+      const float* row = edge_features[regions.edge_of[entry]];
+      const float length = regions.edges[regions.edge_of[entry]].length;
+      const float contrast = length * (row[kEdgeGradient] + row[kLightnessChange] + row[kChromaChange]);
+      if (rival_goes_on) {
+        outlines.own_length += length;
+        outlines.own_contrast += contrast;
+        outlines.own_on_box += next >= contender.partition.superpixels.inside ? length : 0;
+      } else {
+        outlines.rival_length += length;
+        outlines.rival_contrast += contrast;
+      }
+    }
+  }
+  return by_rival;
 }
 
 void describe_boxes(const Box& own, const Box& rival, float* row) {
@@ -123,6 +165,7 @@ Tensor claim_features(const Contender& contender, const Tensor& edge_features) {
   };
   compare_with(own, kUnlikeOwn, kPathFromOwn);
   compare_with(others, kUnlikeOthers, kPathFromOthers);
+  auto outlines_by_rival = dispute_outlines(contender, edge_features);
   for (int i = 0; i < count; ++i) {
     const auto [u, v] = place_in_box(contender, i);
     const float from_sides[] = {1 + u, 1 - u, 1 + v, 1 - v};
@@ -135,6 +178,10 @@ Tensor claim_features(const Contender& contender, const Tensor& edge_features) {
     row[kTowardsSide] = std::max(row[kAcrossBox], std::abs(row[kDownBox]));
     row[kTowardsCorner] = row[kAcrossBox] * std::abs(row[kDownBox]);
     row[kNeededAtSide] = squashed(needed, 0.3f);
+    const DisputeOutlines& outlines = outlines_by_rival[contender.rival_nodes[i][0].object];
+    row[kOwnOutlineContrast] = outlines.own_contrast / outlines.own_length;
+    row[kRivalOutlineContrast] = outlines.rival_contrast / outlines.rival_length;
+    row[kOwnOutlineOnBox] = outlines.own_on_box / outlines.own_length;
     row[kDisputedShare] = disputed_area / (claimed_area + 1);
     row[kBoxFill] = claimed_area / box_area;
     row[kClaimScore] = 4 * (contender.claim->score - 0.75f);

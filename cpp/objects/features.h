@@ -18,6 +18,12 @@ enum ClaimFeature {
   kNeededAtSide,    // The node lies at a side of the box that the undisputed part does not reach.
   kPathFromOwn,     // From what this object alone claims, counting the outlines crossed.
   kPathFromOthers,  // From what only others claim.
+  // The outlines of the part that this object and the node's strongest rival both claim. The object in front
+  // has the one with more contrast, while a claim that has spilled over its neighbour is cut off by its own
+  // box.
+  kOwnOutlineContrast,
+  kRivalOutlineContrast,
+  kOwnOutlineOnBox,
   kDisputedShare,
   kBoxFill,
   kClaimScore,
