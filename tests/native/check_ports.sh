@@ -13,7 +13,7 @@ compile() {
   local zig folder=build/ports
   zig=$(python -c 'import ziglang; print(ziglang.__path__[0])')/zig
   mkdir -p $folder
-  printf '#include <%s>\n' algorithm cmath functional memory queue random span sstream string thread variant vector \
+  printf '#include <%s>\n' algorithm array cmath functional memory optional span stdexcept string vector \
     >$folder/standard.h
   for target in aarch64-macos.13.0 x86_64-windows-gnu aarch64-linux-gnu; do
     echo "== $target"
