@@ -67,6 +67,18 @@ def test_undo_takes_only_the_tab_s_own_edits(one_object):
             assert tab.tint(SIZE)[50, 30:51].all()
 
 
+def test_a_class_that_one_tab_renames_is_the_other_s_next(one_object):
+    a = one_object
+    a.rename("cta")
+    with a.second_tab() as b:
+        b.click("#classes .rename")
+        b.type("cat")
+        b.press("Enter")
+    until(lambda: a.names() == ["cat"])
+    a.draw_box(SECOND)
+    assert a.names() == ["cat", "cat"] and a.texts("#classes input") == ["cat"]
+
+
 def test_a_second_server_is_refused(one_object, images):
     second = subprocess.run(command(images / "b.png"), capture_output=True, text=True, timeout=100)
     assert second.returncode == 1 and "another `pgmcore annotate` is saving" in second.stderr

@@ -8,7 +8,7 @@ import pytest
 
 import pgmcore
 from annotate_work import FIRST, SECOND, THIRD, WORK, edit, labels_in, masks, objects_in, run
-from box_samples import csv_text, disc, overlap, photo_of, write_annotations
+from box_samples import csv_text, disc, overlap, photo_of, voc_text, write_annotations
 from pgmcore.annotate import views
 from pgmcore.annotate.cutter import Cutter
 from pgmcore.annotate.history import Author
@@ -89,6 +89,33 @@ def test_an_export_that_takes_the_data_set_s_place_doubles_nothing(images, tmp_p
     first = shutil.copy(exported(source, "--images", images), source)
     assert labels_in(first) == [("a.png", "cat"), ("b.png", "dog"), ("b.png", "fox")]
     np.testing.assert_equal(objects_in(exported(source, "--images", images)), objects_in(first))
+
+
+@pytest.mark.parametrize("name", ["a.txt", "notes.txt", "a.json", "a.xml", "list.csv"])
+def test_notes_among_photos_are_no_data_set(images, name):
+    (images / name).write_text("two red discs on grass")
+    with open_project(images) as project:
+        assert [entry.name for entry in project.photos] == ["a.png", "b.png"]
+        assert project.subjects(0) == {} and project.file.path == images / WORK
+
+
+def test_a_folder_that_is_partly_labelled_offers_all_its_photos(images):
+    (images / "a.xml").write_text(voc_text("a.png"))
+    with open_project(images) as project:
+        assert [len(project.subjects(index)) for index in range(len(project.photos))] == [2, 0]
+    assert [image["file_name"] for image in json.loads(exported(images).read_text())["images"]] == ["a.png"]
+
+
+def test_a_data_yaml_and_its_folder_share_their_work_which_comes_back_as_yolo(images, tmp_path):
+    words = ["--format", "yolo-dataset"]
+    source = masks(write_annotations(tmp_path, "yolo"), images, tmp_path / "set", *words)
+    with open_project(source / "data.yaml") as project:
+        name = next(entry.name for entry in project.photos if entry.name.endswith("b.png"))
+        edit(project, name, "shape", "k", box=(5, 95, 30, 115), name="fox")
+    assert run("annotate", source, "-o", tmp_path / "back") == 0
+    assert "2: fox" in (tmp_path / "back/data.yaml").read_text()
+    kept, added = next(tmp_path.glob("back/labels/*/b.txt")).read_text().splitlines()
+    assert kept == (source / "labels/train/b.txt").read_text().strip() and added.startswith("2 ")
 
 
 def test_an_export_never_replaces_the_source(images, tmp_path, capsys):

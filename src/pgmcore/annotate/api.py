@@ -126,7 +126,7 @@ class Api:
                     tab.index = self._index(message["photo"])
                     self._report(tab.index, [tab])
                 case _ if op in _CLASS_EDITS:
-                    result = _CLASS_EDITS[op](project, message)
+                    _CLASS_EDITS[op](project, message)
                     self._report(None, list(self._tabs))
                 case _ if op in _PHOTO_EDITS:
                     index = self._index(message["photo"])

@@ -55,7 +55,8 @@ class Classes:
         return None if box.class_id is None else self.given[box.class_id]
 
     def named(self, name: str) -> Category | None:
-        return next((category for category in self.by_id.values() if category.name == name), None)
+        """Of namesakes the last: Roboflow's exports start with a parent class that no object has."""
+        return next((category for category in reversed(self.by_id.values()) if category.name == name), None)
 
     def label_for(self, name: str) -> Label:
         """Return the label of the class of that name, or one for a new class. A number is its own id."""

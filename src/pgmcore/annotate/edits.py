@@ -3,13 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from pgmcore.annotate.classes import Label, checked_name
+from pgmcore.annotate.classes import Category, Label, checked_name
 from pgmcore.annotate.cutter import Prompts
 from pgmcore.annotate.history import Author
 from pgmcore.annotate.project import Project
 from pgmcore.annotate.subjects import SavedStroke, Shape, Subject, parse_box, text
 from pgmcore.annotate.workfile import Record
 from pgmcore.formats.dataset import Corners, number
+from pgmcore.formats.reading import DEFAULT_CLASS
 
 Message = dict[str, Any]
 
@@ -56,6 +57,10 @@ class PhotoEditor:
         category, label = self._subject(message).category, self._label(message)
         if category is None or category.label != label:
             self._save(message, {"class": label})
+        # The class that objects start with need not outlive them.
+        is_placeholder = category and category.given is None and category.name == DEFAULT_CLASS
+        if category and is_placeholder and _first_use(self._project, category) is None:
+            self._project.save_class({"class": category.label, "removed": True})
 
     def delete(self, message: Message) -> None:
         if message["object"] in self._subjects:
@@ -118,22 +123,28 @@ def add_class(project: Project, message: Message) -> None:
     project.save_class({"class": project.work.classes.label_for(checked_name(message["name"]))})
 
 
-def rename_class(project: Project, message: Message) -> bool:
+def rename_class(project: Project, message: Message) -> None:
     classes, name = project.work.classes, checked_name(message["name"])
     if classes.named(name):
         raise ValueError(f"There is already a class named {name}.")
     project.save_class({"class": classes.by_id[message["class"]].label, "name": name})
-    return True
 
 
 def remove_class(project: Project, message: Message) -> None:
     category = project.work.classes.by_id[message["class"]]
     if category.given is not None:
         raise ValueError(f"The class {category.name} belongs to the data set.")
+    if photo := _first_use(project, category):
+        raise ValueError(f"An object in {photo} has the class {category.name}.")
+    project.save_class({"class": category.label, "removed": True})
+
+
+def _first_use(project: Project, category: Category) -> str | None:
+    """Return the name of a photo in which an object has this added class."""
     for index in project.keys:
         if any(subject.category is category for subject in project.sheet(index).subjects.values()):
-            raise ValueError(f"An object in {project.photos[index].name} has the class {category.name}.")
-    project.save_class({"class": category.label, "removed": True})
+            return project.photos[index].name
+    return None
 
 
 def _step(message: Message) -> int:

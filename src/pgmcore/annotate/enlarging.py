@@ -27,9 +27,8 @@ def enlarged_mask(
 
     mask = enlarged(small)
     if bounds := bounding_box(_grown(small)):
-        edge = enlarged(_grown(small) & _grown(~small))
         fine = infer(pixels, box=np.multiply(bounds, factor), prior=small.astype(np.float32)).mask
-        np.copyto(mask, fine, where=edge)
+        np.copyto(mask, fine, where=enlarged(_edge(small)))
     if before:
         exact, reduced = before
         gained, lost = enlarged(_grown(small & ~reduced)), enlarged(_grown(reduced & ~small))
@@ -38,6 +37,12 @@ def enlarged_mask(
         if marks := stroke.marks((0, 0, width, height), (width, height)):
             mask[marks.slices][marks.pixels] = stroke.foreground
     return mask
+
+
+def _edge(mask: Mask) -> Mask:
+    """Return the pixels on either side of the edge, but not at parts and gaps thin enough to vanish."""
+    inside, outside = ~_grown(~mask), ~_grown(mask)
+    return _grown(_grown(inside)) & _grown(_grown(outside))
 
 
 def _grown(mask: Mask) -> Mask:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from pgmcore.annotate.identity import find_photos
 from pgmcore.annotate.project import Project
@@ -14,14 +16,22 @@ from pgmcore.files.images import IMAGE_SUFFIXES
 from pgmcore.files.walk import walk
 from pgmcore.formats.dataset import Dataset, Entry
 from pgmcore.formats.exports import data_yaml_in
+from pgmcore.formats.own_folders import is_own_folder
 from pgmcore.formats.reading import complete_ids, is_data_set, read_annotations
 from pgmcore.formats.report import masks_in
-from pgmcore.formats.yolo import unlabelled_photos
 
 PROMPTS = "prompts.jsonl"
 AMONG_PHOTOS = f"pgmcore-{PROMPTS}"
 _NAMES_IN_A_NOTICE = 3
-_OUR_SUFFIXES = frozenset({".jsonl", ".v1"})
+# Saved work and annotations, which need no warning among photos.
+_NO_PHOTOS = frozenset({".jsonl", ".v1", ".json", ".xml", ".txt", ".csv", ".names"})
+
+
+class _Source(NamedTuple):
+    dataset: Dataset
+    # The photos that no annotation speaks of.
+    bare: list[Entry]
+    work: Path
 
 
 @contextmanager
@@ -38,20 +48,7 @@ def open_project(
     """Nobody else can save to the same work meanwhile, unless this is `read_only`."""
     if not source.exists():
         raise FileNotFoundError(f"{source} does not exist")
-    if images is None and _is_bare(source):
-        if source.is_dir():
-            folder = ImageFolder(source, follow_links=follow_links)
-            names = walk(folder.root, IMAGE_SUFFIXES, expected=_OUR_SUFFIXES, results_in=masks_in).names
-        else:
-            folder, names = ImageFolder(source.parent, follow_links=True), [source.name]
-        dataset, bare = Dataset([], folder, orient=orient), [Entry(name) for name in names]
-        beside = folder.root / AMONG_PHOTOS
-    else:
-        given = ImageFolder(images, follow_links=follow_links) if images else None
-        dataset = read_annotations(source, given, orient=orient, follow_links=follow_links)
-        is_root = images is None and source.is_dir()
-        bare = list(unlabelled_photos(dataset.entries, dataset.folder)) if is_root else []
-        beside = _work_beside(source)
+    dataset, bare, beside = _read(source, images, orient, follow_links)
     dataset.entries += bare
     if not dataset.entries:
         raise ValueError(f"{source} holds no photos")
@@ -73,11 +70,38 @@ def open_project(
         file.release()
 
 
-def _is_bare(source: Path) -> bool:
-    """A folder that was labelled as bare photos stays that, even if an export is saved into it."""
-    if source.is_dir():
-        return (source / AMONG_PHOTOS).exists() or not is_data_set(source)
-    return source.suffix.lower() in IMAGE_SUFFIXES
+def _read(source: Path, images: Path | None, orient: bool, follow_links: bool) -> _Source:
+    read = partial(read_annotations, source, orient=orient, follow_links=follow_links)
+    if images:
+        return _Source(read(ImageFolder(images, follow_links=follow_links)), [], _work_beside(source))
+    if source.is_file() and source.suffix.lower() in IMAGE_SUFFIXES:
+        dataset = Dataset([], ImageFolder(source.parent, follow_links=True), orient=orient)
+        return _Source(dataset, [Entry(source.name)], source.parent / AMONG_PHOTOS)
+    if source.is_file() or is_own_folder(source) or data_yaml_in(source):
+        return _Source(read(), [], _work_beside(source))
+    folder = ImageFolder(source, follow_links=follow_links)
+    names = walk(folder.root, IMAGE_SUFFIXES, expected=_NO_PHOTOS, results_in=masks_in).names
+    dataset = Dataset([], folder, orient=orient)
+    try:
+        # A folder that was labelled as bare photos stays that, even if an export is saved into it.
+        if not (source / AMONG_PHOTOS).exists() and is_data_set(source):
+            return _with_other_photos(read(), source, names)
+    except ValueError as error:
+        if not names:
+            raise
+        dataset.notices.append(f"Only the photos are opened, as the other files are no data set: {error}")
+    return _Source(dataset, list(map(Entry, names)), source / AMONG_PHOTOS)
+
+
+def _with_other_photos(dataset: Dataset, source: Path, names: list[str]) -> _Source:
+    """Raise ValueError if the annotations were only taken for such, as notes and captions can be."""
+    if not any(
+        box.corners or box.mask for entry in dataset.entries if not entry.problem for box in entry.boxes
+    ):
+        raise ValueError("they hold no box in any of these photos")
+    place = source.resolve().relative_to(dataset.folder.root)
+    others = {(place / name).as_posix() for name in names} - {entry.name for entry in dataset.entries}
+    return _Source(dataset, list(map(Entry, sorted(others))), _work_beside(source))
 
 
 def _work_beside(source: Path) -> Path:

@@ -20,7 +20,8 @@ def job_view(project: Project) -> View:
     return {
         "index": next((index for index, key in project.keys.items() if key == work.last_photo), 0),
         "rows": [row_view(project, index) for index in range(len(project.photos))],
-        "className": category.name if category else DEFAULT_CLASS,
+        "nextClass": {"id": category.id, "name": category.name} if category else {"name": DEFAULT_CLASS},
+        "defaultClass": DEFAULT_CLASS,
         "model": project.model,
         "formats": list(WRITERS),
         "format": project.dataset.output_format,

@@ -20,7 +20,9 @@ function press(event) {
   // The first finger of a pinch was no drag.
   if (fingers.size > 1) return update({ drag: null });
   if (!canEdit() || page.drag) return;
-  const common = { id: crypto.randomUUID(), op: "shape", photo: page.index, object: crypto.randomUUID(), name: page.className };
+  // A gesture that is meant for an existing object gives its key instead.
+  const newObject = { object: crypto.randomUUID(), class: page.nextClass.id, name: page.nextClass.name };
+  const common = { id: crypto.randomUUID(), op: "shape", photo: page.index, ...newObject };
   page.drag = { pointer: event.pointerId, common, ...gestureFor(event, position) };
   move(event);
 }

@@ -25,7 +25,7 @@ export function removeStroke(key, id) {
 
 // Gives the class to an object, if there is one, and to the new ones that follow.
 export function assignClass({ id, name }, object = selection()) {
-  update({ className: name });
+  update({ nextClass: { id, name } });
   if (object) save({ op: "assign", object: object.key, class: id, name });
 }
 

@@ -1,6 +1,7 @@
 // Ties the buttons, the keys and the server's news to the page, and starts it.
 
 import { ACTIONS, isEnabled, run } from "./actions.js";
+import { takeClasses } from "./classlist.js";
 import { connect } from "./connection.js";
 import { byId, element, setText } from "./dom.js";
 import "./dragging.js";
@@ -13,7 +14,10 @@ import { canEdit, onChange, page, selection, update } from "./state.js";
 
 // For each tool: with an object selected, and with none.
 const HINTS = {
-  box: ["Drag the box's edges, or a new box round another object. Click an object to select it.", "Drag a box round an object, or click on it."],
+  box: [
+    "Drag the box's edges, or a box round another object. Click an object to select it.",
+    "Drag a box round an object, or click on it.",
+  ],
   object: ["Click or paint what the mask misses.", "Click or paint on an object."],
   background: ["Click or paint what does not belong.", "Select an object first."],
   pan: ["Drag to move the photo.", "Drag to move the photo."],
@@ -26,8 +30,8 @@ function indexInAddress() {
 }
 
 function takeNews({ job, classes, changedRows, photo, progress }) {
-  if (classes) page.classes = classes;
   if (job) start(job);
+  if (classes) takeClasses(classes);
   if (changedRows) page.rows = page.rows.map((row, index) => changedRows[index] ?? row);
   if (photo) takePhoto(photo);
   if (progress !== undefined && page.exporting !== null) page.exporting = progress;
@@ -37,7 +41,7 @@ function takeNews({ job, classes, changedRows, photo, progress }) {
 // Also after a broken connection, when anything may have changed.
 function start(job) {
   if (!page.job) {
-    page.className = job.className;
+    page.nextClass = job.nextClass;
     byId("format").replaceChildren(...job.formats.map((name) => new Option(name, name, false, name === job.format)));
     job.notices.forEach((text) => notify(text, text));
   }
@@ -66,7 +70,8 @@ function showControls() {
   setText(byId("export-text"), exporting === null ? "Export all" : `Exporting ${Math.floor(100 * exporting)}%`);
   setText(byId("done-text"), photo?.done ? "Done: reopen" : "Mark as done");
   setText(byId("hint"), canEdit() ? HINTS[page.tool][selection() ? 0 : 1] : "");
-  setText(byId("about"), [name, photo?.size?.join(" × "), page.job && `model: ${page.job.model}`].filter(Boolean).join(" · "));
+  const about = [name, photo?.size?.join(" × "), page.job && `model: ${page.job.model}`];
+  setText(byId("about"), about.filter(Boolean).join(" · "));
   setText(byId("photo-note"), photo?.note ?? "");
   setText(byId("problem").querySelector("p"), photo?.problem ?? "");
   byId("problem").hidden = !photo?.problem;
@@ -76,7 +81,7 @@ for (const button of buttons) {
   button.addEventListener("click", (event) => run(button.dataset.action, event.detail > 1));
 }
 // After the mouse has used a control, keys are shortcuts again: Space pans, and does not press it once more.
-addEventListener("click", (event) => event.detail && event.target.closest("button, summary, [type=range]")?.blur(), true);
+addEventListener("click", ({ detail, target }) => detail && target.closest("button, summary, #brush")?.blur(), true);
 addEventListener("change", ({ target }) => target.matches("select") && target.blur());
 addEventListener("keydown", (event) => {
   if (event.target.matches("input, select")) return;

@@ -2,7 +2,7 @@
 
 import { latestOnly, request } from "./connection.js";
 import { byId } from "./dom.js";
-import { notify, showRefusal } from "./notices.js";
+import { dismiss, notify, showRefusal } from "./notices.js";
 import { save } from "./saving.js";
 import { view } from "./stage.js";
 import { page, update } from "./state.js";
@@ -22,6 +22,7 @@ export function open(wanted, key = null) {
   const index = Math.min(Math.max(wanted, 0), page.rows.length - 1);
   if (index === page.photo?.index && !key) return;
   const visit = ++visits;
+  dismiss("refusal");
   document.activeElement.blur(); // a name that is being typed belongs to the photo being left
   update({ index, photo: null, selected: null, drag: null });
   load(async () => {

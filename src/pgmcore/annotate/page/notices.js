@@ -13,18 +13,17 @@ export function dismiss(topic) {
   if (page.notices.delete(topic)) update();
 }
 
-// For what was asked and refused. The next edit clears it.
+// For what was asked and refused. The next edit or photo clears it.
 export function showRefusal({ message }) {
   if (page.connected) notify("refusal", message[0].toUpperCase() + message.slice(1));
 }
 
-onChange(() => {
-  showRows(byId("notices"), [...page.notices], ([topic]) => topic, "notice", (row, [, { text, level, buttons }]) => {
-    row.dataset.level = level;
-    setText(row.querySelector("p"), text);
-    const actions = row.querySelector("div");
-    const labels = Object.keys(buttons);
-    if (actions.textContent !== labels.join("")) actions.replaceChildren(...labels.map((label) => element("button", label)));
-    for (const button of actions.children) onSingleClick(button, buttons[button.textContent]);
-  });
-});
+function showNotice(row, [, { text, level, buttons }]) {
+  const [actions, labels] = [row.querySelector("div"), Object.keys(buttons)];
+  row.dataset.level = level;
+  setText(row.querySelector("p"), text);
+  if (!actions.children.length) actions.append(...labels.map((label) => element("button", label)));
+  for (const button of actions.children) onSingleClick(button, buttons[button.textContent]);
+}
+
+onChange(() => showRows(byId("notices"), [...page.notices], ([topic]) => topic, "notice", showNotice));

@@ -8,8 +8,8 @@ import { canEdit, objects, onChange, page, selection, update } from "./state.js"
 let scrolledTo = null;
 
 function noteOn({ note, review, flags = [] }) {
-  const remarks = [note, review && "Cut again from older prompts: please review.", flags.join(", ").replaceAll("_", " ")];
-  return remarks.filter(Boolean).join(" ");
+  const request = review && "Cut again from older prompts: please review.";
+  return [note, request, flags.join(", ").replaceAll("_", " ")].filter(Boolean).join(" ");
 }
 
 function showStrokes(list, key, strokes) {
@@ -39,6 +39,6 @@ function showObject(row, object) {
 onChange(() => {
   showRows(byId("objects"), objects(), ({ key }) => key, "object-row", showObject);
   byId("next-object").hidden = !canEdit() || Boolean(selection());
-  byId("next-object").style.setProperty("--colour", classColour(page.classes, page.className));
-  setText(byId("next-object").querySelector("b"), page.className ?? "");
+  byId("next-object").style.setProperty("--colour", classColour(page.classes, page.nextClass.name));
+  setText(byId("next-object").querySelector("b"), page.nextClass.name);
 });

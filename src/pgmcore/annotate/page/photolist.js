@@ -49,7 +49,8 @@ function showVisibleRows() {
 
 function scrollToOpenPhoto() {
   const top = listed.indexOf(page.index) * ROW_HEIGHT;
-  if (top >= 0) scroller.scrollTop = Math.min(top, Math.max(scroller.scrollTop, top + ROW_HEIGHT - scroller.clientHeight));
+  if (top < 0) return;
+  scroller.scrollTop = Math.min(top, Math.max(scroller.scrollTop, top + ROW_HEIGHT - scroller.clientHeight));
 }
 
 function showProgress() {
@@ -83,8 +84,10 @@ new ResizeObserver(showVisibleRows).observe(scroller);
 byId("filter").addEventListener("change", search);
 byId("search").addEventListener("input", search);
 byId("search").addEventListener("keydown", ({ key, target }) => {
-  if (key === "Escape") target.value = "";
-  if (key === "Escape") search();
+  if (key === "Escape") {
+    target.value = "";
+    search();
+  }
   if (key === "Enter" && listed.length) open(listed[0]);
   if (key === "Escape" || key === "Enter") target.blur();
 });

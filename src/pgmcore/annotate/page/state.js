@@ -9,7 +9,7 @@ export const page = {
 
   index: 0, // the photo on show, or on its way
   selected: null, // an object's key; with none, the next box or click starts a new object
-  className: null, // of the next new object
+  nextClass: { name: "" }, // of the next new object; it has no id until the server has listed it
   tool: "box",
   isolated: false,
   spaceHeld: false,
