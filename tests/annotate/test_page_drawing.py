@@ -1,5 +1,6 @@
 """Boxes, clicks and strokes give the masks that they should, and a slip destroys nothing."""
 
+import json
 import threading
 
 import numpy as np
@@ -107,6 +108,21 @@ def test_a_click_starts_an_object_with_no_box(user, images):
         assert overlap(downloaded_mask(user), disc(SECOND)) > 0.9
         user.click(".strokes button")  # an object goes with its only click
         assert len(user.names()) == 1
+
+
+def test_the_best_model_cuts_new_masks_and_changes_no_saved_one(user, tmp_path, dinov2_file):
+    photo, cup, spoon = tmp_path / "a.png", (165, 10, 418, 312), (318, 60, 432, 332)
+    Image.fromarray(data.coffee()).save(photo)
+    for model, box in {"fast": cup, "best": spoon}.items():
+        with serving(photo, model=model) as address:
+            user.visit(address)
+            assert f"model: {model}" in user.text("#about")
+            user.draw_box(box)
+            saved = json.loads(user.download("export").read_text())["annotations"]
+    assert [item["segmentation"] for item in saved] == [
+        pgmcore.infer(photo, box=cup).rle(),
+        pgmcore.infer(photo, box=spoon, model="best").rle(),
+    ]
 
 
 def test_a_stroke_can_be_removed(two_objects):

@@ -12,6 +12,7 @@ from pgmcore.annotate.sources import open_project
 from pgmcore.cli import options
 from pgmcore.formats.polygons import checked_tolerance
 from pgmcore.formats.writing import WRITERS
+from pgmcore.jobs.runner import load_model
 
 SOME_FAILED = 3
 
@@ -42,6 +43,7 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(f"--port must be from 0 to 65535, got {args.port}")
     if not args.output and (args.format or args.overwrite or args.tolerance is not None):
         raise ValueError("--format, --tolerance and --overwrite are for an export; give its place with -o")
+    load_model(args.model)
     with open_project(
         args.source,
         args.images,
