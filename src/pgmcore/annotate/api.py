@@ -42,6 +42,7 @@ _CLASS_EDITS: dict[str, Callable[[Project, Message], Any]] = {
 }
 # Photos whose headers are read between two reports to the tabs.
 _CHECKED_AT_ONCE = 200
+_PIECE_BYTES = 1 << 20
 
 
 @dataclass(eq=False)
@@ -186,12 +187,19 @@ class Api:
         body, kind = await self._in_turn(downloads.shown_picture, self._project, index)
         return web.Response(body=body, content_type=kind)
 
-    async def _download(self, request: web.Request) -> web.Response:
+    async def _download(self, request: web.Request) -> web.StreamResponse:
         if request.match_info["key"] not in self._downloads:
             raise web.HTTPNotFound(text="This file has been downloaded already. Export it again.")
         name, file = self._downloads.pop(request.match_info["key"])
         disposition = f"attachment; filename*=UTF-8''{quote(name, safe='', errors='replace')}"
-        return web.Response(body=file, headers={"Content-Disposition": disposition})
+        response = web.StreamResponse(headers={"Content-Disposition": disposition})
+        with file, suppress(ConnectionError):
+            response.content_length = file.seek(0, io.SEEK_END)
+            file.seek(0)
+            await response.prepare(request)
+            while piece := await asyncio.to_thread(file.read, _PIECE_BYTES):
+                await response.write(piece)
+        return response
 
     def _offer(self, name: str, file: IO[bytes]) -> str:
         key = secrets.token_hex(8)

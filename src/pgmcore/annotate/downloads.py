@@ -58,5 +58,4 @@ def packed_export(
             with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
                 for path in sorted(output.rglob("*")):
                     archive.write(path, path.relative_to(output))
-    file.seek(0)
     return output.name if is_json else f"{format_name}.zip", file, summary

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pgmcore.annotate.classes import checked_name
+from pgmcore.annotate.cutter import Prompts
 from pgmcore.annotate.matching import Sighting, match
 from pgmcore.annotate.project import Project
 from pgmcore.annotate.subjects import Shape, Subject, text, well_formed
@@ -80,7 +81,7 @@ def _record(project: Project, index: int, event: Record, keys: dict[str, str]) -
     if shape.stroke or (shape.box and shape.box != subject.box):
         changed = subject.reshaped(shape)
         with suppress(ValueError):  # the prompts are kept, without a mask
-            prompts = (shape.box, *changed.strokes) if shape.box else changed.strokes
-            shape = replace(shape, cut=project.open(index).cutter.cut(prompts))
+            box: Prompts = (shape.box,) if shape.box else ()
+            shape = replace(shape, cut=project.open(index).cutter.cut(box + changed.strokes))
         record["shape"] = shape.fields()
     return record
