@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,7 +88,7 @@ class Editor:
         self.shape = image[0].shape[:2]
         self._bounds = (0, 0, self.shape[1], self.shape[0])
         self._cache: _core.Cache | None = None
-        self._kept: dict[Step, _Shown] = {}
+        self._kept: WeakKeyDictionary[Step, _Shown] = WeakKeyDictionary()
         self._clear_marks()
 
     def after_box(self, step: Step, box: Box | None) -> Step:
