@@ -62,10 +62,8 @@ def mended_rows(folder):
     """Supply the missing photo, and move the box that lay outside its photo."""
     photo_of([(10, 20, 70, 80)]).save("images/late.png")
     rows = [row for row in report(folder) if row["status"] == "failed"]
-    return [
-        row | {"x0": 10 if row["name"] == "late.png" else 90, "x1": 70 if row["name"] == "late.png" else 150}
-        for row in rows
-    ]
+    moved = {"x0": 90, "y0": 0, "x1": 130, "y1": 40}
+    return [row if row["name"] == "late.png" else row | moved for row in rows]
 
 
 def assert_refused(words, folder, capsys, message):
@@ -121,7 +119,9 @@ def test_another_format_or_a_filter_is_no_repeat(kind, finished, capsys):
 def test_a_retry_gives_what_a_run_without_the_failures_gives(kind, finished):
     retry = command(kind, finished, write_table("failed.csv", mended_rows(finished)))
     assert main(retry) == main(retry) == 0
-    Path("boxes.json").write_text(Path("boxes.json").read_text().replace("[900,", "[90,"))
+    Path("boxes.json").write_text(
+        Path("boxes.json").read_text().replace("[900, 20, 60, 60", "[90, 0, 40, 40")
+    )
     assert main(command(kind, "fresh")) == 0
     columns = ("name", "number", "id", "class", "x0", "status", "area")
     assert [[row[key] for key in columns] for row in report(finished)] == [

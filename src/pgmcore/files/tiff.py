@@ -15,7 +15,7 @@ _MAX_BANDS = 64
 
 def read_tiff(source: ImageSource) -> tuple[NDArray[Any], bytes | None, int]:
     """Return the (H, W, 1 to 4) pixels as stored, the colour profile and the orientation."""
-    with opened_file(source) as file, tifffile.TiffFile(file) as tiff:  # type: ignore[arg-type]
+    with opened_file(source) as file, tifffile.TiffFile(file) as tiff:
         page = tiff.pages.first
         check_pixel_count(source, page.imagewidth, page.imagelength * page.imagedepth)
         if page.photometric not in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB):
