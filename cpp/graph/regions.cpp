@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cfloat>
+#include <cfloat>
 #include <numeric>
 
 namespace pgm {

@@ -13,13 +13,15 @@ compile() {
   local zig folder=build/ports
   zig=$(python -c 'import ziglang; print(ziglang.__path__[0])')/zig
   mkdir -p $folder
-  printf '#include <%s>\n' algorithm array cmath functional memory optional span stdexcept string vector \
+  # In Zig's headers for macOS, <cfloat> defines nothing if <cmath> comes before it.
+  printf '#include <%s>\n' cfloat algorithm array cmath functional memory optional span stdexcept string vector \
     >$folder/standard.h
   for target in aarch64-macos.13.0 x86_64-windows-gnu aarch64-linux-gnu; do
     echo "== $target"
-    local options=(c++ -target $target -std=c++20 -O0 -g0 -fno-sanitize=undefined -Wall -Wextra -Werror
-      -Wno-nullability-completeness -Icpp -DPGM_LEVEL=baseline)
-    "$zig" "${options[@]}" -c -x c++-header $folder/standard.h -o $folder/$target.pch
+    local options=(c++ -target $target -std=gnu++20 -O0 -g0 -fno-sanitize=undefined -Wall -Wextra -Werror
+      -Wno-nullability-completeness -Wno-bitwise-instead-of-logical -Icpp -DPGM_LEVEL=baseline)
+    # With -c, Zig would hand the precompiled header to its linker.
+    "$zig" "${options[@]}" -Qunused-arguments -S -Xclang -emit-pch -x c++-header $folder/standard.h -o $folder/$target.pch
     git ls-files 'cpp/*.cpp' ':!cpp/bindings' | xargs -P "$(nproc)" -I{} \
       sh -c '"$@" -o "$0/$$.o" && rm "$0/$$.o"' $folder "$zig" "${options[@]}" -include-pch $folder/$target.pch -c {}
   done
@@ -66,7 +68,9 @@ windows() {
     -DCMAKE_CXX_COMPILER=x86_64-w64-mingw32-g++-posix -DPython_INCLUDE_DIR="$1/include" \
     -DPython_LIBRARY="$1/libs/python${version/./}.lib" -DCMAKE_CXX_FLAGS=-DMS_WIN64 \
     -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DCMAKE_MODULE_LINKER_FLAGS=-static
-  emulated=(env "WINEPREFIX=$PWD/build/windows/wine" WINEDEBUG=-all "PYTHONPATH=Z:$site;Z:$wheels" wine "$1/python.exe")
+  # Microsoft's C runtime beside Python goes before Wine's own, and conda keeps further DLLs in Library/bin.
+  emulated=(env "WINEPREFIX=$PWD/build/windows/wine" WINEDEBUG=-all WINEDLLOVERRIDES=ucrtbase=n,b
+    "WINEPATH=Z:$1/Library/bin" "PYTHONPATH=Z:$site;Z:$wheels" wine "$1/python.exe")
 }
 
 host_path=${PYTHONPATH-}
