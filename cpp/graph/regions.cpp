@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cfloat>
-#include <cfloat>
 #include <numeric>
 
 namespace pgm {
