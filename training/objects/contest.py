@@ -49,7 +49,7 @@ class Contest(nn.Module):
         self.unary = FieldNetwork()
 
     def arrays(self) -> dict[str, Array]:
-        return export({"pairwise": self.pairwise, "unary": self.unary})
+        return dict(export({"pairwise": self.pairwise, "unary": self.unary}))
 
     def core(self) -> _core.ContestNetworks:
         return _core.ContestNetworks(core_networks(self.arrays()))

@@ -19,7 +19,7 @@ class Crowd(NamedTuple):
 
 
 def _draw(photos: Packed, rng: Generator) -> Crowd:
-    image, labels = photos[rng.integers(len(photos))]
+    image, labels = photos[int(rng.integers(len(photos)))]
     mirror = np.s_[:, :: rng.choice([-1, 1])]
     colours = np.asarray(cv2.imdecode(image, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION))
     return Crowd(

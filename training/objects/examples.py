@@ -84,7 +84,7 @@ def _sample(disputed: Array, boxes: list[Box], rng: Generator) -> tuple[Array, A
     """Return y, x and weight of some disputed pixels. A small object's count for more, so it gets as many."""
     density = np.zeros(disputed.shape, np.float32)
     for x0, y0, x1, y1 in boxes:
-        density[y0:y1, x0:x1] += PIXELS_PER_OBJECT / max(np.count_nonzero(disputed[y0:y1, x0:x1]), 1)
+        density[y0:y1, x0:x1] += PIXELS_PER_OBJECT / max(int(disputed[y0:y1, x0:x1].sum()), 1)
     ys, xs = np.nonzero(disputed & (rng.random(disputed.shape, np.float32) < density))
     return ys, xs, 1 / density[ys, xs].clip(0, 1)
 
