@@ -189,7 +189,7 @@ def mattes(load):
 
 
 def seeds(load):
-    """A common recipe for `cv2.grabCut`: the middle of the photo is probable foreground, the rest probably not."""
+    """A common recipe for `cv2.grabCut`: only the middle ninth of the photo is probable foreground."""
 
     def cut(function, image, _):
         height, width = image.shape[:2]

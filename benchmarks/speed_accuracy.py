@@ -64,9 +64,8 @@ for case in [cases[0], *cases]:
 first = cases[0]
 ten_boxes = [np.add(first.box, (shift, shift, 0, 0)).tolist() for shift in range(10)]
 ten_cuts = partial(infer_batch, [first.image] * 10, ten_boxes, model="best", threads=1)
-print(
-    f"Ten boxes in one photo: best {cost(ten_cuts)[1]:.2f} s, SAM {cost(sam, first.image, *ten_boxes)[1]:.2f} s"
-)
+seconds = cost(ten_cuts)[1], cost(sam, first.image, *ten_boxes)[1]
+print("Ten boxes in one photo: best {:.2f} s, SAM {:.2f} s".format(*seconds))
 
 figure, axes = plt.subplots(figsize=(7, 3.8), layout="constrained")
 for name, row in rows.items():

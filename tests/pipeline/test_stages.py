@@ -287,5 +287,5 @@ def test_a_damaged_network_is_refused_or_runs(name, row, column, value):
 
 
 def test_weights_of_another_format_are_refused():
-    with pytest.raises(ValueError, match="format 2"):
-        Model({**WEIGHTS, "format_version": np.array(2)})
+    with pytest.raises(ValueError, match="format 3"):
+        Model({**WEIGHTS, "format_version": np.array(3)})

@@ -87,7 +87,7 @@ class FastTrainee:
     grid = 192
     fresh_views = 6
     gains_from_bfloat16 = False
-    steps = 13_000
+    steps = 9_000
 
     def __init__(self) -> None:
         self.network = ImageNetwork().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
