@@ -106,7 +106,7 @@ class Episode:
             agreed = shown == (self.truth > 127)
             near_edge = cv2.morphologyEx(self.truth, cv2.MORPH_GRADIENT, np.ones((11, 11), np.uint8)) > 127
             spots = np.flatnonzero(agreed & near_edge)
-            spots = rng.choice(spots, min(len(spots), rng.integers(1, 10)))
+            spots = rng.choice(spots, min(len(spots), int(rng.integers(1, 10))))
             self.marks.flat[spots] = 2 * shown.flat[spots] - 1
         added = (click if rng.random() < 0.88 else corrections)(self.truth, shown, rng)
         self.marks = np.where(added, added, self.marks)

@@ -90,7 +90,7 @@ class FastTrainee:
     steps = 9_000
 
     def __init__(self) -> None:
-        self.network = ImageNetwork().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = ImageNetwork().to(memory_format=torch.channels_last)
 
     def start(self, weights: dict[str, Array] | None, examples: list[Episode]) -> None:
         if weights is None:

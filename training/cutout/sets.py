@@ -194,7 +194,7 @@ def pack(name: str, folders: Folders, target: Path) -> None:
             continue
         encoded = np.fromfile(photo.image, np.uint8)
         image = cv2.imdecode(encoded, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-        labels = photo.labels.astype(np.uint8)
+        labels: Array = photo.labels.astype(np.uint8)
         if image is None or image.shape[:2] != labels.shape:
             print(f"{photo.image} is unreadable or differs in size from its mask; left out")
             continue

@@ -1,5 +1,6 @@
 """The random variations of a photo, and of the box around its object, that training sees."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -154,7 +155,7 @@ def _varied(photo: Photo, corpus: Corpus, whole: bool, rng: Generator) -> Photo 
         return add_neighbour(photo, photo if twin else corpus.draw(rng, traced=True), rng)
 
     small = np.count_nonzero(photo.mask) < 0.01 * photo.mask.size
-    steps = [
+    steps: list[tuple[float, Callable[[Photo], Photo]]] = [
         (1 if not whole or small else 0.25, lambda photo: crop(photo, rng.uniform(0.7, 1 + 3 * whole, 4))),
         (0.5, lambda photo: photo.moved(lambda array: cv2.flip(array, 1))),
         (0.3, lambda photo: turn(photo, rng.normal(0, 12), rng.normal(0, 0.08))),

@@ -19,8 +19,8 @@ def from_palette(indices: NDArray[np.uint8], palette: NDArray[Any]) -> ObjectAnd
     """For a colour palette. Black is background, or else the first entry."""
     colours = np.zeros((256, 3), np.uint8)
     colours[: len(palette)] = palette
-    is_background = ~colours.any(axis=1)
-    is_void = (colours == _VOID_COLOUR).all(axis=1)
+    is_background = np.asarray(~colours.any(axis=1))
+    is_void = np.asarray((colours == _VOID_COLOUR).all(axis=1))
     if is_background[0] or not is_background[indices].any():
         is_background[0] = is_void[_VOID] = True
     return ~(is_background | is_void)[indices], ~is_void[indices]
@@ -70,7 +70,7 @@ def _are_classes(values: NDArray[Any]) -> bool:
     corner = values[:-1, :-1]
     between = (corner > 0) & (corner < values.max())
     flat = between & (corner == values[1:, :-1]) & (corner == values[:-1, 1:])
-    return 2 * np.count_nonzero(flat) >= np.count_nonzero(between)
+    return bool(2 * np.count_nonzero(flat) >= np.count_nonzero(between))
 
 
 def _histogram(values: NDArray[np.uint8]) -> NDArray[np.intp]:

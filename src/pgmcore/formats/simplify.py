@@ -62,4 +62,4 @@ def _distances(points: Points, starts: Points, ends: Points) -> NDArray[np.float
     """From each point to its line segment."""
     sides, offsets = ends - starts, points - starts
     along = (offsets * sides.conj()).real / np.maximum(sides.real**2 + sides.imag**2, 1e-9)
-    return np.abs(offsets - along.clip(0, 1) * sides)
+    return np.asarray(np.abs(offsets - along.clip(0, 1) * sides))

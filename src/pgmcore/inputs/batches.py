@@ -28,7 +28,7 @@ def _is_one_image(images: Any, prompts: int | None) -> bool:
     pillow = sys.modules.get("PIL.Image")
     if is_file or (pillow and isinstance(images, pillow.Image)):
         return True
-    shape = getattr(images, "shape", ())
+    shape: tuple[int, ...] = getattr(images, "shape", ())
     if len(shape) != 3:
         return len(shape) == 2
     if shape[2] <= 4:

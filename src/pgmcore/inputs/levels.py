@@ -88,7 +88,7 @@ def colours_of(pixels: NDArray[Any]) -> NDArray[Any]:
 
 
 def to_bytes(values: NDArray[Any], black: float, white: float) -> NDArray[np.uint8]:
-    scaled = values.astype(np.float64 if values.itemsize == 8 else np.float32)
+    scaled: NDArray[Any] = values.astype(np.float64 if values.itemsize == 8 else np.float32)
     with np.errstate(over="ignore"):
         scaled -= black
         scaled *= 255 / (white - black)

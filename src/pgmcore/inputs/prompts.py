@@ -164,7 +164,7 @@ def checked_prior(prior: ArrayLike, shape: Sequence[int]) -> NDArray[np.float32]
         return np.ascontiguousarray(array, np.float32)
     # Floats with a lower peak could as well be scores or logits.
     if low >= 0 and high <= 255 and (array.dtype == np.uint8 or high > 127):
-        return np.divide(array, 255, dtype=np.float32, order="C")
+        return np.asarray(np.divide(array, 255, dtype=np.float32, order="C"))
     raise ValueError(
         f"prior must hold probabilities from 0 to 1, or grey levels from 0 to 255, got {low:g} to {high:g}"
     )
