@@ -10,4 +10,7 @@ namespace pgm {
 // `least_evidence`.
 PGM_PER_LEVEL(void remove_specks(Logits& logits, float least_evidence);)
 
+// Removes each connected part of the object that holds no certain pixel.
+PGM_PER_LEVEL(void remove_unmarked_parts(Logits& logits);)
+
 }  // namespace pgm

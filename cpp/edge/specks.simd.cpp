@@ -19,9 +19,12 @@ LabelRun run_from(const Logits& logits, int start, int y) {
   return {{y, start, end([](auto logit) { return logit > 0; })}, false};
 }
 
-}  // namespace
+struct Parts {
+  std::vector<LabelRun> runs;
+  std::vector<int> part;  // For each run, the index of the run that stands for its part.
+};
 
-void remove_specks(Logits& logits, float least_evidence) {
+Parts connected_parts(const Logits& logits) {
   // Union-find over the runs of each row.
   std::vector<LabelRun> runs;
   std::vector<int> parent;
@@ -49,16 +52,46 @@ void remove_specks(Logits& logits, float least_evidence) {
     }
     above = first;
   }
-  const auto pixels = [&](const Run& run) { return std::span(logits[run.y] + run.x0, run.x1 - run.x0); };
+  for (int run = 0; run < std::ssize(runs); ++run) parent[run] = root(run);
+  return {std::move(runs), std::move(parent)};
+}
+
+std::span<int8_t> pixels(Logits& logits, const Run& run) {
+  return {logits[run.y] + run.x0, size_t(run.x1 - run.x0)};
+}
+
+// Gives the run the other label, with little confidence.
+void flip(Logits& logits, const LabelRun& run) {
+  std::ranges::fill(pixels(logits, run), run.foreground ? -4 : 4);
+}
+
+}  // namespace
+
+void remove_specks(Logits& logits, float least_evidence) {
+  const auto [runs, part] = connected_parts(logits);
   const float enough = least_evidence * kLogitScale;
   std::vector<int64_t> evidence(runs.size());
-  for (int run = 0; run < std::ssize(runs); ++run) {
-    int64_t& sum = evidence[root(run)];
-    const auto row = pixels(runs[run]);
+  for (size_t run = 0; run < runs.size(); ++run) {
+    int64_t& sum = evidence[part[run]];
+    const auto row = pixels(logits, runs[run]);
     if (sum < enough) sum += std::abs(std::accumulate(row.begin(), row.end(), int64_t{0}));
   }
-  for (int run = 0; run < std::ssize(runs); ++run) {
-    if (evidence[root(run)] < enough) std::ranges::fill(pixels(runs[run]), runs[run].foreground ? -4 : 4);
+  for (size_t run = 0; run < runs.size(); ++run) {
+    if (evidence[part[run]] < enough) flip(logits, runs[run]);
+  }
+}
+
+void remove_unmarked_parts(Logits& logits) {
+  const auto [runs, part] = connected_parts(logits);
+  const auto is_marked = [](auto logit) { return logit == kCertain; };
+  std::vector<uint8_t> marked(runs.size());
+  for (size_t i = 0; i < runs.size(); ++i) {
+    const LabelRun& run = runs[i];
+    if (run.foreground && !marked[part[i]])
+      marked[part[i]] = find_in_row(logits[run.y], run.x0, run.x1, is_marked) < run.x1;
+  }
+  for (size_t i = 0; i < runs.size(); ++i) {
+    if (runs[i].foreground && !marked[part[i]]) flip(logits, runs[i]);
   }
 }
 

@@ -150,6 +150,9 @@ Cut finish_cut(Pass& pass, const Engine& engine, Taps* taps) {
   }
   const Box box = scene.frame.box.clipped(prompt.box.value_or(scene.frame.box));
   impose_prompt(cut, box, prompt.marks);
+  // Where marks alone say which object is meant, a like object beside it is not.
+  const bool marks_decide = !prompt.box && !prompt.prior.given() && !prompt.marks.foreground_bounds.empty();
+  if (marks_decide && pass.view.prediction) PGM_DISPATCH(remove_unmarked_parts)(cut.logits);
 
   if (prompt.box == pass.image.bounds()) flag(cut, "whole_image", 1);
   if (std::min(box.width(), box.height()) < 8) flag(cut, "tiny_box", 0.5f);

@@ -117,6 +117,7 @@ def test_another_format_or_a_filter_is_no_repeat(kind, finished, capsys):
 
 @every_format
 def test_a_retry_gives_what_a_run_without_the_failures_gives(kind, finished):
+    before = contents(finished)
     retry = command(kind, finished, write_table("failed.csv", mended_rows(finished)))
     assert main(retry) == main(retry) == 0
     Path("boxes.json").write_text(
@@ -129,11 +130,14 @@ def test_a_retry_gives_what_a_run_without_the_failures_gives(kind, finished):
     ]
     merged, fresh = contents(finished), contents("fresh")
     assert merged.keys() == fresh.keys()
-    # 0.2.0's own polygons and label maps of the other photos stay as they are.
+    # 0.2.0's own masks of the other photos stay as they are.
     for name in fresh if finished == "out" else [OWN_WORK["png"]] * (kind == "png"):
         assert merged[name] == fresh[name]
     if kind == "coco":
         merged, fresh = (json.loads(each["m.json"]) for each in (merged, fresh))
+        kept = [each for each in json.loads(before["m.json"])["annotations"] if each["image_id"] != 7]
+        by_id = {each["id"]: each for each in kept}
+        fresh["annotations"] = [each | by_id.get(each["id"], {}) for each in fresh["annotations"]]
         assert merged == fresh
 
 

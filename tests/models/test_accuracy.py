@@ -62,7 +62,8 @@ def test_a_correction_leaves_distant_parts_alone(model, shared_data):
 
 # A hundredth under what was measured, on every second photo.
 @pytest.mark.parametrize(
-    ("name", "least"), [("grabcut50", {"fast": 0, "best": 0}), ("people60", {"fast": 0, "best": 0})]
+    ("name", "least"),
+    [("grabcut50", {"fast": 0.924, "best": 0.961}), ("people60", {"fast": 0.88, "best": 0.91})],
 )
 def test_boxes_keep_their_accuracy(model, shared_data, name, least):
     cases = list(labelled_cases(shared_data / name))[::2]

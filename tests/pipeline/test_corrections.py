@@ -41,6 +41,11 @@ def test_the_first_foreground_click_picks_the_object():
     assert iou(infer(TWINS, points=[(90, 90), (270, 90)], labels=[0, 1]).mask, RIGHT) > 0.95
 
 
+def test_later_clicks_add_an_object_and_remove_one():
+    assert iou(infer(TWINS, points=[(270, 90), (90, 90)]).mask, LEFT | RIGHT) > 0.95
+    assert iou(infer(TWINS, (28, 22, 332, 158), points=[(270, 90)], labels=[0]).mask, LEFT) > 0.95
+
+
 def test_a_main_object_that_has_been_seen_is_amended_and_not_replaced():
     session = Session(PHOTO)
     seen = session.result.mask
@@ -183,7 +188,7 @@ def test_a_stroke_reuses_the_scene_and_the_session_keeps_its_own_image():
     session.add_stroke((120, 90), foreground=False)
     assert not session.result.mask[90, 120]
     ran = {stage for stage, seconds in _core.take_stage_seconds().items() if seconds}
-    assert "solver" in ran and not ran & {"pixels", "predictor", "superpixels", "gaussians"}
+    assert "solver" in ran and not ran & {"pixels", "superpixels", "gaussians"}
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 import pytest
 from scenes import BOX, PHOTO, TRUTH, iou
+from training.cutout.export import export
+from training.cutout.networks import perceptron
 
 from pgmcore import Config, Session, _core, infer, infer_batch
 from pgmcore.engine import Engine
@@ -67,6 +69,7 @@ def test_the_embedding_may_have_any_width(embedding):
     rows = np.hstack([rows[:, :1], np.zeros((outputs, embedding), rows.dtype), rows[:, 16:]])
     first[3] = lengths[:outputs] = 1 + embedding + _core.NODE_FEATURES
     changed = {"unary.steps": steps, "unary.lengths": lengths, "unary.weights": np.append(rows, rest)}
+    changed |= export({"score": perceptron(_core.score_feature_count(embedding), 1)})
     model = Model(WEIGHTS | changed, Redness(channels=1 + embedding), GRID, embedding)
     click = np.zeros_like(TRUTH)
     click[90, 120] = True
