@@ -10,6 +10,7 @@ from pgmcore.formats.labelled import labelled_cases
 
 METHODS = {
     "default": lambda image, box: infer(image, box, threads=1).mask,
+    "best": lambda image, box: infer(image, box, model="best", threads=1).mask,
     "opencv": grabcut,
     "opencv-cropped": grabcut_cropped,
 }
@@ -21,7 +22,8 @@ parser.add_argument("names", nargs="+")
 parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
 args = parser.parse_args()
 for case in (case for case in labelled_cases(args.folder) if case.name in args.names):
-    infer(case.image, case.box)
+    for name in {"default", "best"}.intersection(args.methods):
+        METHODS[name](case.image, case.box)
     image, box = resized(case.image, case.box, SIZE)
     truth, known = (resized(mask * 255.0, case.box, SIZE)[0] > 127 for mask in (case.truth, case.known))
     for name in args.methods:

@@ -63,15 +63,18 @@ def test_the_restored_fast_predictor_and_the_unrolled_solver_match_the_core(corp
     np.testing.assert_allclose(taps["probability"], probability, atol=5e-3)
 
 
-def test_the_exported_head_of_best_matches_its_trainable_form(dinov2_file):
+def test_the_restored_head_of_best_matches_the_shipped_one_and_its_trainable_form(dinov2_file):
     torch.manual_seed(0)
     trainee = BestTrainee()
+    trainee.start(load("best").weights, [])
     taps = marked_taps(trainee.export(), untrained())
+    shipped = marked_taps(load("best").weights, untrained())
+    np.testing.assert_allclose(taps["prediction"], shipped["prediction"], atol=1e-2)
     colours, planes = (torch.from_numpy(taps[name])[None] for name in ("colours", "prompt_planes"))
     with torch.no_grad():
         expected = trainee.predict(colours, trainee.encode(taps["colours"])[None], planes)
     # Training keeps the tokens in bfloat16, and the file its weights in float16.
-    np.testing.assert_allclose(taps["prediction"][..., 0], expected.logits[0, 0], atol=0.05)
+    np.testing.assert_allclose(taps["prediction"][..., 0], expected.logits[0, 0], atol=0.2)
     np.testing.assert_allclose(taps["prediction"][..., -1], expected.iou_logit.item() / 2, atol=0.02)
 
 

@@ -48,6 +48,7 @@ def _graph(module: nn.Module, inputs: dict[str, Tensor], outputs: tuple[str, ...
             output_names=outputs,
             opset_version=20,
             dynamic_shapes=shapes.dynamic_shapes(module, arguments),  # type: ignore[no-untyped-call]
+            optimize=False,  # which keeps each weight under its name, for `BestTrainee.start`
             verbose=False,
         )
     assert program is not None
@@ -78,8 +79,13 @@ class BestTrainee:
         self.backbone = best.backbone(torch.cuda.is_available() and has_cuda())
 
     def start(self, weights: dict[str, Array] | None, examples: list[Episode]) -> None:
-        if weights:
-            raise ValueError("only the predictor of fast can start from a weights file")
+        if weights is None:
+            return
+        stored = {}
+        for part, prefix in (("encoder", "encoder."), ("decoder", "")):
+            for tensor in onnx.load_from_string(weights[f"{part}.onnx"].tobytes()).graph.initializer:
+                stored[prefix + tensor.name.removesuffix(".half")] = onnx.numpy_helper.to_array(tensor)
+        self.network.load_state_dict({name: torch.tensor(stored[name]) for name in self.network.state_dict()})
 
     def optimisers(self) -> list[Optimizer]:
         return muon(self.network, 3e-3, 0.05)
