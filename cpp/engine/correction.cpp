@@ -24,6 +24,10 @@ float agreement(const Logits& amended, const Logits& proposal, Box place) {
   return float(both) / either;
 }
 
+int64_t area_of(const Logits& logits) {
+  return std::count_if(logits.data(), logits.data() + logits.size(), [](int8_t logit) { return logit > 0; });
+}
+
 }  // namespace
 
 Box box_for_correction(const Correction& correction, Box shown_object, Box image) {
@@ -45,14 +49,21 @@ Cut cut_of_mask(const PlacedMask& shown, const ImageView& image, int threads) {
   return cut;
 }
 
-Box apply_correction(Cut& cut, const PlacedMask& shown, const Correction& correction, const ImageView& image,
-                     int threads) {
+Box apply_correction(Cut& cut, const PlacedMask& shown, const Correction& correction, const Marks& marks,
+                     const ImageView& image, int threads) {
   const Stopwatch stopwatch(Stage::edge);
   const Box window = cut.window.joined(shown.window).joined(correction.stroke_place);
   const Box place = cut.window.relative_to(window);
-  Logits logits = widened(*shown.logits, shown.window, window);
-  const Box changed = amend(logits, cut.logits, place, cut.frame_box.relative_to(window), correction.stroke,
-                            correction.stroke_place.relative_to(window), correction.foreground);
+  Logits logits;
+  const auto amend_within = [&](Box trusted) {
+    logits = widened(*shown.logits, shown.window, window);
+    return amend(logits, cut.logits, place, trusted, correction.stroke,
+                 correction.stroke_place.relative_to(window), correction.foreground);
+  };
+  Box changed = amend_within(cut.frame_box.relative_to(window));
+  // A stroke on an object of one colour leaves the model nothing to keep. The user wants some of it, though.
+  const bool may_vanish = !correction.foreground && marks.foreground_bounds.empty();
+  if (may_vanish && 10 * area_of(logits) < area_of(*shown.logits)) changed = amend_within({});
   // The score is the proposal's. Where the two masks differ, either is as likely to be the wrong one.
   cut.score *= std::sqrt(agreement(logits, cut.logits, place));
   if (window != cut.window) cut.pixels = full_size_pixels(image, window, threads);

@@ -19,7 +19,7 @@ Box box_for_correction(const Correction& correction, Box shown_object, Box image
 Cut cut_of_mask(const PlacedMask& shown, const ImageView& image, int threads);
 
 // Turns the pipeline's cut into the amended mask. Returns the bounds of what was taken from it, in the image.
-Box apply_correction(Cut& cut, const PlacedMask& shown, const Correction& correction, const ImageView& image,
-                     int threads);
+Box apply_correction(Cut& cut, const PlacedMask& shown, const Correction& correction, const Marks& marks,
+                     const ImageView& image, int threads);
 
 }  // namespace pgm

@@ -48,8 +48,8 @@ void finish(Attempt& attempt, Pass& close_up, const Engine& engine) {
   const bool may_grow = !job.prompt.box && !job.frame_box && !job.prompt.prior.data;
   Box added;
   if (job.correction) {
-    const Box changed =
-        apply_correction(job.cut, job.prompt.prior.mask, *job.correction, job.image, engine.threads);
+    const Box changed = apply_correction(job.cut, job.prompt.prior.mask, *job.correction, job.prompt.marks,
+                                         job.image, engine.threads);
     if (job.correction->foreground) added = changed;
   } else if (may_grow) {
     added = object_bounds(job.cut.logits).moved(job.cut.window.x0, job.cut.window.y0);

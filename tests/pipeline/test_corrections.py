@@ -91,6 +91,13 @@ def test_a_new_box_drops_the_strokes_outside_it_and_undo_brings_them_back():
     assert session.result.probability[90, 90] == 1
 
 
+def test_a_background_stroke_does_not_take_the_whole_object():
+    session = Session(np.where(TRUTH[..., None], (200, 40, 40), (40, 140, 180)).astype(np.uint8))
+    session.set_box(BOX)
+    session.add_stroke([(70, 90), (170, 90)], foreground=False)
+    assert not session.result.mask[90, 70:171].any() and session.result.mask[TRUTH].mean() > 0.1
+
+
 def test_the_later_stroke_wins():
     session = Session(PHOTO)
     session.add_stroke([(100, 90), (140, 90)], radius=0)

@@ -25,6 +25,8 @@ GC_INIT_WITH_RECT, GC_INIT_WITH_MASK, GC_EVAL, GC_EVAL_FREEZE_MODEL = range(4)
 
 _BAD_ARGUMENT, _FAILED_ASSERTION = -5, -215
 _MOST_ROUNDS = 100
+# The object under a seed is taken unless its score is this much below that of the seed read as a box.
+_SEED_MARGIN = 0.05
 # Certain background is a box, unless it leaves this many times the room that the foreground takes.
 _LEAST_ROOM = 3
 
@@ -103,10 +105,15 @@ def _grown_from_seed(labels: Array, prompt: dict[str, Any], cut_with: Callable[.
     columns = np.flatnonzero(seed[middle_row])
     marks = prompt["marks"].copy()
     marks[y0 + middle_row, x0 + columns[len(columns) // 2]] = 1
-    cut = cut_with(box=room if _area(room) < labels.size else None, marks=marks, marked_area=room)
-    inside = cut.result.mask[y0:y1, x0:x1]
-    reaches_beyond = np.count_nonzero(inside) < 0.85 * np.count_nonzero(cut.result.mask)
-    return cut if reaches_beyond and inside[seed].mean() > 0.4 else None
+    box = room if _area(room) < labels.size else None
+    # The photo's main object if the seed lies on it, or else the object at the seed's middle.
+    for tried in (prompt["marks"], marks):
+        cut = cut_with(box=box, marks=tried, marked_area=room)
+        inside = cut.result.mask[y0:y1, x0:x1]
+        if inside[seed].mean() > 0.3:
+            reaches_beyond = np.count_nonzero(inside) < 0.85 * np.count_nonzero(cut.result.mask)
+            return cut if reaches_beyond else None
+    return None
 
 
 @functools.cache
@@ -190,7 +197,11 @@ def grabCut(
     def cut_with(**parts: Any) -> Cut:
         return engine.run([_core.Request(pixels, levels, **parts)])[0]
 
-    cut = (mode == GC_INIT_WITH_MASK and _grown_from_seed(labels, prompt, cut_with)) or cut_with(**prompt)
+    cut = cut_with(**prompt)
+    grown = _grown_from_seed(labels, prompt, cut_with) if mode == GC_INIT_WITH_MASK else None
+    # A rectangle may as well be a box around the object. A prior's score says nothing against a seed.
+    if grown and ("prior" in prompt or grown.result.score > cut.result.score - _SEED_MARGIN):
+        cut = grown
     if rounds > 0:
         np.copyto(labels, cut.result.mask + np.uint8(GC_PR_BGD), where=labels >= GC_PR_BGD)
     if not frozen:
