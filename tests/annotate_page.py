@@ -229,8 +229,11 @@ class Annotator:
         self.click(f"{selector} option[value='{value}']")
 
     def on_screen(self, *points):
-        source = "const photo = arguments[0]; return [photo.getBoundingClientRect(), photo.naturalWidth]"
-        shown, width = self.script(source, self.find("#photo"))
+        # Looked up within the script, since the page replaces the element when a sharper picture arrives.
+        shown, width = self.script(
+            "const photo = document.getElementById('photo');"
+            "return [photo.getBoundingClientRect(), photo.naturalWidth]"
+        )
         return (
             np.rint(np.add(np.multiply(points, shown["width"] / width), (shown["x"], shown["y"])))
             .astype(int)
