@@ -229,7 +229,7 @@ class Annotator:
         self.click(f"{selector} option[value='{value}']")
 
     def on_screen(self, *points):
-        # Looked up within the script, since the page replaces the element when a sharper picture arrives.
+        # Looked up within the script, since the page replaces the element for each photo.
         shown, width = self.script(
             "const photo = document.getElementById('photo');"
             "return [photo.getBoundingClientRect(), photo.naturalWidth]"

@@ -91,6 +91,8 @@ def test_a_failed_write_is_a_warning_until_it_is_made_good(one_object, images):
     with unwritable(images / WORK):
         user.draw_box(SECOND)
     user.press("→")
+    # The warning hides the status that would say that the photo is still loading.
+    user.wait_for("#photo[src*='/1/']")
     user.draw_box(THIRD)
     assert labels_in(user.download("export")) == [("a.png", "object"), ("b.png", "object")]
     assert user.text("#status") == "Not saved"
