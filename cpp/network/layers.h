@@ -55,6 +55,9 @@ PGM_PER_LEVEL(Tensor dense(const Tensor& input, const Filter& filter);
 
               Tensor channel_mean(const Tensor& input);
 
+              // Subtracts from each channel its mean, weighted by the same channel of `weights`.
+              Tensor centre(const Tensor& input, const Tensor& weights);
+
               // The least channel of each row.
               std::vector<float> row_minimum(const Tensor& input);
 

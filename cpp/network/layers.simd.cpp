@@ -328,6 +328,21 @@ Tensor channel_mean(const Tensor& input) {
   return mean;
 }
 
+Tensor centre(const Tensor& input, const Tensor& weights) {
+  Tensor centred(input.height(), input.width(), input.channels());
+  for_channels(input.channels(), [&](Channels c) {
+    Vec total{};
+    Vec weight = splat(1e-3f * input.rows());
+    for (int row = 0; row < input.rows(); ++row) {
+      total += c.of(input[row]) * c.of(weights[row]);
+      weight += c.of(weights[row]);
+    }
+    const Vec mean = total / weight;
+    for (int row = 0; row < input.rows(); ++row) c.set(centred[row], c.of(input[row]) - mean);
+  });
+  return centred;
+}
+
 std::vector<float> row_minimum(const Tensor& input) {
   std::vector<float> least(input.rows());
   for (int row = 0; row < input.rows(); ++row) {

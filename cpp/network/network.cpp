@@ -58,7 +58,7 @@ Network::Network(std::span<const Step> steps, std::span<const float> weights, st
   for (int i = 0; i < std::ssize(steps); ++i) {
     const Step& step = steps[i];
     const auto operation = static_cast<Operation>(step.operation);
-    expect(operation >= Operation::input && operation <= Operation::mix);
+    expect(operation >= Operation::input && operation <= Operation::centre);
     if (operation == Operation::input) {
       expect(i < 2);
       continue;
@@ -108,6 +108,10 @@ Tensor Network::run(Tensor input, Tensor second_input, const Graph& graph, const
       case Operation::mix:
         expect(source.rows() == graph.nodes);
         values[i] = PGM_DISPATCH(mix)(source, graph, mixing);
+        break;
+      case Operation::centre:
+        expect(other.channels() == source.channels() && other.rows() == source.rows());
+        values[i] = PGM_DISPATCH(centre)(source, other);
         break;
       default:  // add or multiply, in place where nothing else needs the source
         expect(other.channels() == source.channels() && (other.rows() == 1 || other.rows() == source.rows()));

@@ -7,7 +7,7 @@
 
 namespace pgm {
 
-enum class Operation { input, dense, depthwise, add, multiply, mean, double_size, mix };
+enum class Operation { input, dense, depthwise, add, multiply, mean, double_size, mix, centre };
 
 // One row of a network's table. Step i makes value i from the values `source` and `other`.
 struct Step {

@@ -12,11 +12,11 @@ from torch.nn.utils import fuse_conv_bn_weights
 
 from pgmcore.models.weights import FORMAT_VERSION, core_networks
 
-from .layers import ACTIVATIONS, Conv, Dense, Double, Mean, Mix
+from .layers import ACTIVATIONS, Centre, Conv, Dense, Double, Likeness, Mean, Mix
 from .sets import Array
 
-OPERATIONS = ["input", "dense", "depthwise", "add", "multiply", "mean", "double_size", "mix"]
-PLAIN = {operator.add: "add", torch.mul: "multiply", Mean: "mean", Double: "double_size", Mix: "mix"}
+OPERATIONS = ["input", "dense", "depthwise", "add", "multiply", "mean", "double_size", "mix", "centre"]
+PLAIN = {operator.add: "add", torch.mul: "multiply", Mean: "mean", Double: "double_size", Mix: "mix", Centre: "centre"}
 # Networks with more weights than this are stored in 8 bits.
 LARGE = 100_000
 
@@ -100,7 +100,7 @@ def export(networks: dict[str, nn.Module]) -> dict[str, Array]:
 def restore(module: nn.Module, arrays: Mapping[str, Array], name: str, inputs: list[Tensor]) -> None:
     """Make a convolutional network compute what the file's network of that name does, to train it further.
 
-    Input channels that the stored network lacks start at zero. `inputs` are a batch of typical ones, from
+    Input channels and blocks that the stored network lacks start at zero. `inputs` are a typical batch, from
     which the batch normalisations, which the file holds folded in, get their statistics back.
     """
     steps, weights, biases, _ = core_networks(arrays)[name]
@@ -110,8 +110,12 @@ def restore(module: nn.Module, arrays: Mapping[str, Array], name: str, inputs: l
         for node in _Tracer().trace(module).nodes
         if node.op == "call_module"
     ]
+    layers = [each for each in called if isinstance(each, Conv)]
+    if OPERATIONS.index("centre") not in steps[:, 0]:
+        new = [part for block in module.modules() if isinstance(block, Likeness) for part in block.children()]
+        layers = [layer for layer in layers if layer not in new]
     hooks = []
-    for layer, depth in zip((each for each in called if isinstance(each, Conv)), stored_inputs, strict=True):
+    for layer, depth in zip(layers, stored_inputs, strict=True):
         outputs, wanted, size, _ = layer.conv.weight.shape
         depth = min(depth, wanted)
         kernel, weights = np.split(weights, [outputs * size * size * depth])

@@ -19,10 +19,25 @@ def adamw(model: nn.Module, rate: float, decay: float) -> list[Optimizer]:
     return [torch.optim.AdamW(model.parameters(), rate, (0.9, 0.99), weight_decay=decay, fused=True)]
 
 
+def _as_matrix(weight: nn.Parameter) -> nn.Parameter:
+    """Muon takes only matrices, so a 1 x 1 convolution is optimised through a view of its weights."""
+    if weight.ndim == 2:
+        return weight
+    matrix = nn.Parameter(weight.data[..., 0, 0])
+    weight.register_post_accumulate_grad_hook(  # type: ignore[no-untyped-call]
+        lambda own: setattr(matrix, "grad", own.grad[..., 0, 0])
+    )
+    return matrix
+
+
 def muon(model: nn.Module, rate: float, decay: float) -> list[Optimizer]:
     """Muon for the matrices, which learns more from each example than AdamW; AdamW for the rest."""
-    matrices = [each for each in model.parameters() if each.ndim == 2 and min(each.shape) >= 14]
-    rest = [each for each in model.parameters() if not any(each is matrix for matrix in matrices)]
+
+    def is_matrix(weight: Tensor) -> bool:
+        return weight.shape[2:] in ((), (1, 1)) and weight.ndim > 1 and min(weight.shape[:2]) >= 14
+
+    matrices = [_as_matrix(each) for each in model.parameters() if is_matrix(each)]
+    rest = [each for each in model.parameters() if not is_matrix(each)]
     return [
         torch.optim.Muon(matrices, rate, decay, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(rest, rate, (0.9, 0.99), weight_decay=0, fused=True),

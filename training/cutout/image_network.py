@@ -13,7 +13,8 @@ from pgmcore import _core
 
 from .episodes import Episode
 from .export import export, restore
-from .layers import Bottleneck, Conv, Double, Prediction
+from .fitting import muon
+from .layers import Bottleneck, Conv, Double, Likeness, Prediction
 from .sets import Array
 
 EMBEDDING = 15
@@ -50,13 +51,16 @@ class ImageNetwork(nn.Module):
         self.skip16, self.place = Conv(48, 48), Conv(BLOCK_CHANNELS, 48)
         self.from16 = nn.Sequential(
             Bottleneck(48, 144, 48, 5, 1, "relu", 24),
+            Likeness(48, 64),
             Bottleneck(48, 144, 48, 5, 1, "relu", 24),
+            Likeness(48, 64),
             Conv(48, 32),
             Double(),
         )
         self.skip8 = Conv(24, 32)
         self.from8 = nn.Sequential(
             Bottleneck(32, 64, 32, 3, 1, "relu", 16),
+            Likeness(32, 32),
             Bottleneck(32, 64, 32, 3, 1, "relu"),
             Conv(32, 16),
             Double(),
@@ -85,7 +89,7 @@ class ImageNetwork(nn.Module):
 
 class FastTrainee:
     grid = 192
-    fresh_views = 6
+    fresh_views = 5
     gains_from_bfloat16 = False
     steps = 9_000
 
@@ -101,11 +105,7 @@ class FastTrainee:
         restore(self.network, weights, "image", inputs)
 
     def optimisers(self) -> list[Optimizer]:
-        """The encoder starts from ImageNet, and moves more slowly than the layers that read the prompt."""
-        slow = list(self.network.encoder.parameters())[1:]
-        quick = [each for each in self.network.parameters() if not any(each is other for other in slow)]
-        groups = [{"params": slow, "lr": 7e-4}, {"params": quick, "lr": 3e-3}]
-        return [torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.03, fused=True)]
+        return muon(self.network, 1.5e-3, 0.03)
 
     def encode(self, colours: Array) -> Any:
         return None

@@ -51,6 +51,28 @@ class Double(nn.Module):
         return F.interpolate(x, scale_factor=2, mode="bilinear")
 
 
+class Centre(nn.Module):
+    """Subtracts from each channel its mean over the map, under weights of its own."""
+
+    def forward(self, x: Tensor, weights: Tensor) -> Tensor:
+        return x - (x * weights).mean((2, 3), keepdim=True) / (weights.mean((2, 3), keepdim=True) + 1e-3)
+
+
+class Likeness(nn.Module):
+    """Tells each cell how far it is from chosen parts of this photo, such as what was clicked."""
+
+    def __init__(self, channels: int, wide: int) -> None:
+        super().__init__()
+        self.describe, self.choose = Conv(channels, wide), Conv(channels, wide, "relu")
+        self.centre = Centre()
+        self.report = Conv(wide, channels)
+        nn.init.zeros_(self.report.get_parameter("norm.weight"))
+
+    def forward(self, x: Tensor) -> Tensor:
+        apart = self.centre(self.describe(x), self.choose(x))
+        return self.report(torch.mul(apart, apart)) + x  # type: ignore[no-any-return]
+
+
 class SqueezeExcite(nn.Module):
     def __init__(self, channels: int, squeezed: int) -> None:
         super().__init__()

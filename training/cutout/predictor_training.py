@@ -23,6 +23,7 @@ from .variations import BOX_KINDS, box_around, choose, on_grid, random_case
 
 BATCH = 16
 POOL = 2500
+STEPS_WORTH_COMPILING = 2000
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 HAS_BFLOAT16 = DEVICE.type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
 # For each figure of a report: the set, the kind of frame, and the first prompt.
@@ -144,6 +145,7 @@ def validation_report(trainee: Trainee, validation: Corpus) -> Callable[[], str]
                 episode.correct(shown.numpy(), rng)
         return float(np.mean(scores))
 
+    @torch.compiler.set_stance("force_eager")
     def report() -> str:
         rng = np.random.default_rng(0)
         figures = []
@@ -178,6 +180,8 @@ def train(
     pool = fresh_episodes(8 * BATCH, np.random.default_rng(0))
     trainee.start(start, pool[: 4 * BATCH])
     trainee.network.to(DEVICE)
+    if steps >= STEPS_WORTH_COMPILING:
+        trainee.network.compile()  # type: ignore[no-untyped-call]
 
     def loss_at(progress: float, rng: Generator) -> Tensor:
         pool.extend(fresh_episodes(trainee.fresh_views, rng))

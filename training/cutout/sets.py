@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from pgmcore.files.atomic import atomic_write
 
+from . import teacher
+
 Array = NDArray[Any]
 LONGEST_SIDE = 640
 COCO_COPIES = ("coco_yolo", "COCO128", "COCO-MINI", "COCO_Tiny", "tiny_coco_dataset")
@@ -168,11 +170,21 @@ def _aerial(folders: Folders) -> Iterator[Labelled]:
             yield photo
 
 
+def _people(folders: Folders, as_subject: bool) -> Iterator[Labelled]:
+    for path, labels in teacher.people(folders.copies / "coco_yolo/coco", as_subject):
+        yield Labelled(path.stem, path, labels)
+
+
+def _things(folders: Folders) -> Iterator[Labelled]:
+    for path, labels in teacher.main_objects(folders.copies / "Caltech101-dataset/101_ObjectCategories"):
+        yield Labelled(f"{path.parent.name}-{path.stem}", path, labels)
+
+
 SETS = {
-    "duts": TrainingSet(_duts, 39, traced=True, salient=True),
+    "duts": TrainingSet(_duts, 36, traced=True, salient=True),
     "ecssd": TrainingSet(lambda folders: _crops(folders, "ecssd"), 5, traced=True, salient=True),
-    "coco": TrainingSet(_coco, 23),
-    "coco-crops": TrainingSet(lambda folders: _crops(folders, "coco"), 7),
+    "coco": TrainingSet(_coco, 19),
+    "coco-crops": TrainingSet(lambda folders: _crops(folders, "coco"), 6),
     "camouflaged": TrainingSet(_camouflaged, 3, salient=True),
     "pets": TrainingSet(_pets, 1, salient=True),
     "garments": TrainingSet(_garments, 5, salient=True, parts=True),
@@ -182,6 +194,9 @@ SETS = {
     "lesions": TrainingSet(_lesions, 3.5, overhead=True),
     "nuclei": TrainingSet(_nuclei, 3, overhead=True),
     "aerial": TrainingSet(_aerial, 4, overhead=True),
+    "people": TrainingSet(lambda folders: _people(folders, as_subject=True), 7, salient=True),
+    "passers-by": TrainingSet(lambda folders: _people(folders, as_subject=False), 4),
+    "things": TrainingSet(_things, 6, salient=True),
 }
 
 

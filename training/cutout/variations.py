@@ -106,7 +106,7 @@ def _placed(other: Photo, photo: Photo, scale: float, offset: Array) -> tuple[Ar
 def add_neighbour(photo: Photo, other: Photo, rng: Generator) -> Photo:
     """Paste another object beside the target, before or behind it."""
     angle = rng.uniform(0, 2 * np.pi)
-    offset = np.array([np.cos(angle), np.sin(angle)]) * rng.uniform(0.35, 0.9)
+    offset = np.array([np.cos(angle), np.sin(angle)]) * rng.uniform(0.2, 0.9)
     colours, opacity = _placed(other, photo, rng.uniform(0.55, 1.1), offset)
     mask = photo.mask
     if rng.random() < 0.5 or cv2.subtract(mask, opacity).sum() < 0.6 * mask.sum():
