@@ -1,36 +1,46 @@
 #include "core/simd.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <stdexcept>
+#include <string_view>
 
 #include "core/system.h"
 
 namespace pgm {
 namespace {
 
-std::atomic<SimdLevel> current_level = static_cast<SimdLevel>(simd_levels().size() - 1);
+constexpr std::array<std::string_view, 3> kNames = {"baseline", "avx2", "avx512"};
+
+std::atomic<SimdLevel> current_level = SimdLevel::baseline;
 
 }  // namespace
 
 SimdLevel simd_level() { return current_level.load(std::memory_order_relaxed); }
 
+std::string simd_level_name() { return std::string(kNames[static_cast<int>(simd_level())]); }
+
 std::vector<std::string> simd_levels() {
-  std::vector<std::string> names{"baseline"};
-#ifdef PGM_HAS_AVX
   const VectorSupport support = vector_support();
-  if (support.avx2) names.push_back("avx2");
   // Needing VBMI also leaves out the early CPUs whose clock drops under 512-bit work.
-  if (support.avx512) names.push_back("avx512");
+  const bool runs[] = {true, support.avx2, support.avx512};
+  std::vector<std::string> names;
+  for (int level = 0; level < std::ssize(kNames); ++level) {
+#ifdef PGM_ONLY_LEVEL
+    if (static_cast<SimdLevel>(level) != SimdLevel::PGM_ONLY_LEVEL) continue;
 #endif
+    if (runs[level]) names.emplace_back(kNames[level]);
+  }
+  if (names.empty()) throw std::runtime_error("pgmcore was built for another computer's CPU; install it again");
   return names;
 }
 
 void set_simd_level(const std::string& name) {
   const auto names = simd_levels();
-  const auto found = std::find(names.begin(), names.end(), name);
-  if (found == names.end()) throw std::invalid_argument("this CPU has no SIMD level named '" + name + "'");
-  current_level = static_cast<SimdLevel>(found - names.begin());
+  if (std::ranges::find(names, name) == names.end())
+    throw std::invalid_argument("this CPU has no SIMD level named '" + name + "'");
+  current_level = static_cast<SimdLevel>(std::ranges::find(kNames, name) - kNames.begin());
 }
 
 }  // namespace pgm

@@ -9,8 +9,9 @@ namespace pgm {
 enum class SimdLevel { baseline, avx2, avx512 };
 
 SimdLevel simd_level();
+std::string simd_level_name();
 
-// The levels that this CPU runs, narrowest first, in the order of SimdLevel. The widest is the default.
+// The levels that this build has and this CPU runs, narrowest first. The widest is the default.
 std::vector<std::string> simd_levels();
 void set_simd_level(const std::string& name);
 
@@ -29,11 +30,11 @@ void set_simd_level(const std::string& name);
   }
 
 // PGM_DISPATCH(name)(arguments) calls the current level's copy.
-#ifdef PGM_HAS_AVX
+#ifdef PGM_ONLY_LEVEL
+#define PGM_DISPATCH(...) ::pgm::PGM_ONLY_LEVEL::__VA_ARGS__
+#else
 #define PGM_DISPATCH(...)                                                       \
   (::pgm::simd_level() == ::pgm::SimdLevel::avx512 ? ::pgm::avx512::__VA_ARGS__ \
    : ::pgm::simd_level() == ::pgm::SimdLevel::avx2 ? ::pgm::avx2::__VA_ARGS__   \
                                                    : ::pgm::baseline::__VA_ARGS__)
-#else
-#define PGM_DISPATCH(...) ::pgm::baseline::__VA_ARGS__
 #endif

@@ -15,7 +15,7 @@ struct Band {
   float doubt;
 };
 
-inline constexpr Band kCoarseBand{{1, 3, 6}, 3, 0.5f * kLogitScale};
+inline constexpr Band kCoarseBand{{1, 3, 6}, 2, 0.5f * kLogitScale};
 inline constexpr Band kFineBand{{1, 2, 5}, 2, 0};
 inline constexpr Band kMatteBand{{1, 3, 8}, 3, 0};
 
@@ -30,7 +30,6 @@ inline constexpr int kSpan = kTile + 2 * kHalo;
 
 struct BandPixels {
   std::vector<int32_t> positions;  // Offsets into the plane.
-  std::vector<int> tile_ends;      // The number of pixels up to the end of each tile.
   Tensor features;
 };
 
@@ -59,13 +58,8 @@ struct EdgeNetworks {
   Network fine;    // For every other.
 };
 
-struct RefinedTile;
-using RefinedStrip = std::vector<std::shared_ptr<const RefinedTile>>;
-using RefinedLevel = std::vector<RefinedStrip>;
-
-// Adds the network's correction to the logits in the band. Given what an `earlier` call returned for the same
-// colours, band and network, it redoes only the tiles whose logits differ.
-RefinedLevel refine_edge(const Planes<uint8_t>& colours, Logits& logits, const Logits* detail,
-                         const Band& band, const Network& network, int threads, RefinedLevel earlier = {});
+// Adds the network's correction to the logits in the band.
+void refine_edge(const Planes<uint8_t>& colours, Logits& logits, const Logits* detail, const Band& band,
+                 const Network& network, int threads);
 
 }  // namespace pgm

@@ -165,7 +165,7 @@ BandPixels describe_band(const EdgeLevel& level, const Band& band, int top, cons
   const int width = level.logits.width();
   const int rows = std::min(kTile, level.logits.height() - top);
   const int capacity = static_cast<int>(lefts.size()) * kTile * rows;
-  BandPixels pixels{std::vector<int32_t>(capacity), {}, Tensor(capacity, 1, kBandFeatures)};
+  BandPixels pixels{std::vector<int32_t>(capacity), Tensor(capacity, 1, kBandFeatures)};
   float* const rows_out = pixels.features.data();
   int32_t* const positions = pixels.positions.data();
   int count = 0;
@@ -196,7 +196,6 @@ BandPixels describe_band(const EdgeLevel& level, const Band& band, int top, cons
         }
       }
     }
-    pixels.tile_ends.push_back(count);
   }
   pixels.positions.resize(count);
   pixels.features.keep_rows(count);

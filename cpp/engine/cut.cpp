@@ -34,12 +34,11 @@ Logits vote(std::span<const Labelling> labellings) {
 }
 
 // Climbs the pyramid from its smallest level, and refines the edge at each.
-Logits to_full_size(Logits logits, View& view, const Engine& engine, Taps* taps) {
+Logits to_full_size(Logits logits, const View& view, const Engine& engine, Taps* taps) {
   const auto& levels = view.scene->pyramid->levels;
   const EdgeNetworks& networks = engine.model->edge;
   const bool refines = engine.settings.refine_edges;
   const int smallest = static_cast<int>(levels.size()) - 1;
-  view.refined.resize(levels.size());
   for (int level = smallest; level >= 0; --level) {
     const Planes<uint8_t>& colours = levels[level];
     if (level < smallest)
@@ -47,15 +46,12 @@ Logits to_full_size(Logits logits, View& view, const Engine& engine, Taps* taps)
     if (taps) taps->record("level_logits", logits).in_list = true;
     if (!refines) continue;
 
-    RefinedLevel& tiles = view.refined[level];
     if (level == smallest) {
       const Logits* detail = view.prediction ? &view.prediction->detail : nullptr;
-      tiles = refine_edge(colours, logits, detail, kCoarseBand, networks.coarse, engine.threads,
-                          std::move(tiles));
+      refine_edge(colours, logits, detail, kCoarseBand, networks.coarse, engine.threads);
       logits = PGM_DISPATCH(calm_doubt)(logits);
     } else {
-      tiles =
-          refine_edge(colours, logits, nullptr, kFineBand, networks.fine, engine.threads, std::move(tiles));
+      refine_edge(colours, logits, nullptr, kFineBand, networks.fine, engine.threads);
     }
   }
   if (refines) PGM_DISPATCH(remove_specks)(logits, 0.001f * view.scene->frame.box.area());
@@ -124,7 +120,7 @@ std::shared_ptr<const Pyramid> full_size_pixels(const ImageView& image, Box wind
   return std::make_shared<Pyramid>(PGM_DISPATCH(build_pyramid)(image, window, INT64_MAX, threads));
 }
 
-Cut finish_cut(Pass& pass, const Engine& engine, Taps* taps) {
+Cut finish_cut(const Pass& pass, const Engine& engine, Taps* taps) {
   if (pass.labellings.empty()) return empty_cut(pass.image);
   const Stopwatch stopwatch(Stage::edge);
   const Labelling& first = pass.labellings.front();

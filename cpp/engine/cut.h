@@ -26,8 +26,8 @@ Logits widened(const Logits& logits, Box window, Box wider);
 
 std::shared_ptr<const Pyramid> full_size_pixels(const ImageView& image, Box window, int threads);
 
-// Brings the view's refined tiles up to date. A pass without labellings saw no object: its mask is empty, and
+// A pass without labellings saw no object: its mask is empty, and
 // it records no taps. `taps` may be null.
-Cut finish_cut(Pass& pass, const Engine& engine, Taps* taps);
+Cut finish_cut(const Pass& pass, const Engine& engine, Taps* taps);
 
 }  // namespace pgm

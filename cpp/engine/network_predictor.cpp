@@ -123,21 +123,42 @@ void add_prompt(NetworkInputs& inputs, const Tensor& planes) {
   }
 }
 
+NetworkInputs unprompted_inputs(const Planes<float>& rgb, const Frame& frame) {
+  return {colour_input<kPromptedChannels>(rgb, frame), place_input(frame, kBlockChannels)};
+}
+
 }  // namespace
 
 NetworkInputs network_inputs(const Planes<float>& rgb, const Frame& frame, const Tensor* planes) {
   if (!planes) return {colour_input<kColourChannels>(rgb, frame), place_input(frame, kPlaceChannels)};
-  NetworkInputs inputs{colour_input<kPromptedChannels>(rgb, frame), place_input(frame, kBlockChannels)};
+  NetworkInputs inputs = unprompted_inputs(rgb, frame);
   add_prompt(inputs, *planes);
   return inputs;
 }
+
+namespace {
+
+NetworkInputs inputs_for(const Planes<float>& rgb, const Query& query, bool reads_marks) {
+  if (!reads_marks) return network_inputs(rgb, query.frame, nullptr);
+  const Prompt& prompt = query.prompt;
+  if (!prompt.marks.runs.empty() || prompt.prior.given()) {
+    const Tensor planes = prompt_planes(query, true);
+    return network_inputs(rgb, query.frame, &planes);
+  }
+  // Of the prompt planes, the network would learn only whether there is a box.
+  NetworkInputs inputs = unprompted_inputs(rgb, query.frame);
+  const bool has_box = prompt.box && !prompt.box->clipped(query.frame.window).empty();
+  for (int i = 0; i < inputs.blocks.rows(); ++i) inputs.blocks[i][kHasBox] = has_box;
+  return inputs;
+}
+
+}  // namespace
 
 std::vector<Tensor> NetworkPredictor::predict(std::span<const Query> queries) const {
   std::vector<Tensor> maps;
   for (const Query& query : queries) {
     const auto& rgb = *static_cast<const Planes<float>*>(query.encoding);
-    const Tensor planes = reads_marks() ? prompt_planes(query, true) : Tensor();
-    auto [cells, blocks] = network_inputs(rgb, query.frame, reads_marks() ? &planes : nullptr);
+    auto [cells, blocks] = inputs_for(rgb, query, reads_marks());
     maps.push_back(network_.run(std::move(cells), std::move(blocks)));
   }
   return maps;

@@ -28,7 +28,7 @@ Work plan(Pass& pass, const Engine& engine) {
   if (view.encoded.window != work.frame.window) view.encoded = {work.frame.window, nullptr};
   if (!view.scene || view.scene->frame != work.frame) {
     work.scene = std::make_shared<Scene>();
-    view = {view.encoded, work.scene, nullptr, {}};
+    view = {view.encoded, work.scene, nullptr};
   }
   const Predictor* predictor = engine.method->predictor();
   if (predictor &&
@@ -36,8 +36,6 @@ Work plan(Pass& pass, const Engine& engine) {
     work.prediction = std::make_shared<Prediction>();
     work.prediction->box = pass.prompt.box;
     view.prediction = work.prediction;
-    // The tiles of the smallest level were refined with the old prediction's detail.
-    if (!view.refined.empty()) view.refined.back().clear();
   }
   return work;
 }

@@ -23,7 +23,6 @@ struct View {
   EncodedWindow encoded;                         // Lasts while the window stands.
   std::shared_ptr<const Scene> scene;            // Lasts while the frame stands.
   std::shared_ptr<const Prediction> prediction;  // Lasts while all that the predictor reads stands.
-  std::vector<RefinedLevel> refined;             // For each pyramid level: the tiles of the last cut's edge.
 };
 
 }  // namespace pgm

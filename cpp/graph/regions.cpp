@@ -67,8 +67,8 @@ void measure(const Superpixels& superpixels, const Planes<float>& lab, float rid
 }
 
 std::vector<Edge> find_edges(const Plane<int32_t>& labels, const Plane<uint8_t>& gradient, int count) {
-  // A hash table from pairs of nodes to edges. The graph is planar, so it has fewer than 3 edges a node and
-  // the table stays sparse.
+  // A hash table from pairs of nodes to edges. The graph is planar but for stray cells, so it has about 3
+  // edges a node and the table stays sparse.
   const int bits = std::bit_width(16u * count);
   Plane<int32_t> table(1 << bits, 1, -1);
   Plane<int32_t> crossings(labels.width(), 1);
@@ -91,6 +91,7 @@ std::vector<Edge> find_edges(const Plane<int32_t>& labels, const Plane<uint8_t>&
       uint32_t slot = (first * 0x9e3779b1u + second * 0x85ebca6bu) >> (32 - bits);
       for (;; slot = (slot + 1) & ((1u << bits) - 1)) {
         if (slots[slot] < 0) {
+          if (2 * edges.size() > table.size()) break;
           slots[slot] = static_cast<int32_t>(edges.size());
           edges.push_back({first, second, 0, 0});
         }

@@ -6,8 +6,8 @@
 namespace pgm {
 namespace {
 
-// Tiles the area at a random offset, and seeds each tile at its smoothest cell.
-void place_seeds(const Plane<uint8_t>& gradient, Box area, double spacing, std::mt19937& random,
+// Tiles the area at a random offset, and seeds each tile at its smoothest cell within `reach` of its middle.
+void place_seeds(const Plane<uint8_t>& gradient, Box area, double spacing, int reach, std::mt19937& random,
                  std::vector<Cell>& seeds) {
   if (area.empty()) return;
   const auto cuts = [&](int from, int to) {
@@ -24,9 +24,13 @@ void place_seeds(const Plane<uint8_t>& gradient, Box area, double spacing, std::
     for (size_t i = 1; i < columns.size(); ++i) {
       // A key that orders cells by gradient, then by nearness to the tile's centre, then by position.
       uint64_t best = UINT64_MAX;
-      for (int y = rows[j - 1]; y < rows[j]; ++y) {
+      const int middle_x = (columns[i - 1] + columns[i]) / 2;
+      const int middle_y = (rows[j - 1] + rows[j]) / 2;
+      const Box searched = Box{middle_x, middle_y, middle_x, middle_y}.grown(reach, reach).clipped(
+          {columns[i - 1], rows[j - 1], columns[i], rows[j]});
+      for (int y = searched.y0; y < searched.y1; ++y) {
         const uint64_t dy = std::abs(2 * y + 1 - rows[j - 1] - rows[j]);
-        for (int x = columns[i - 1]; x < columns[i]; ++x) {
+        for (int x = searched.x0; x < searched.x1; ++x) {
           const uint64_t off_centre =
               std::min<uint64_t>(dy + std::abs(2 * x + 1 - columns[i - 1] - columns[i]), 0xffff);
           const uint32_t position = y * gradient.width() + x;
@@ -57,8 +61,8 @@ class Flood {
     }
   }
 
-  // Floods the open cells from seeds[first:].
-  void run(const std::vector<Cell>& seeds, int first) {
+  // Floods the open cells from seeds[first:last].
+  void run(const std::vector<Cell>& seeds, int first, int last) {
     // There is a queue for each gradient level, and queue 0 holds the cells at or below the water. Each queue
     // has a spare entry, so that a cell can be written first and counted only if it belongs there.
     Entry* start[kGradientLevels + 1];
@@ -73,7 +77,7 @@ class Flood {
     uint8_t* open = open_.data();
     int32_t* label = label_.data();
     const int stride = open_.width();
-    for (int index = first; index < std::ssize(seeds); ++index) {
+    for (int index = first; index < last; ++index) {
       const int cell = (seeds[index].y + 1) * stride + seeds[index].x + 1;
       *end[open[cell]]++ = {cell, index};
       open[cell] = 0;
@@ -115,30 +119,43 @@ class Flood {
   std::array<int, kGradientLevels + 1> population_{};
 };
 
-}  // namespace
+std::array<Box, 4> sides_around(Box box, Box grid) {
+  return {Box{0, 0, grid.x1, box.y0}, Box{0, box.y0, box.x0, box.y1}, Box{box.x1, box.y0, grid.x1, box.y1},
+          Box{0, box.y1, grid.x1, grid.y1}};
+}
 
-Superpixels watershed(const Plane<uint8_t>& gradient, Box box, int count, uint32_t seed) {
+// All but the labels.
+Superpixels seeded(const Plane<uint8_t>& gradient, Box box, int count, int reach, uint32_t seed) {
   // In a thin box a tile is as thick as the box, and only its length is free.
   const double longer = std::max(box.width(), box.height());
   const double spacing = std::max({1.0, std::sqrt(double(box.area()) / count), longer / count});
   std::mt19937 random(seed);
   Superpixels result;
+  place_seeds(gradient, box, spacing, reach, random, result.seeds);
+  result.inside = static_cast<int>(result.seeds.size());
+  // Known background needs less detail.
+  for (const Box side : sides_around(box, gradient.bounds()))
+    place_seeds(gradient, side, std::max(1.5 * spacing, 3.0), reach, random, result.seeds);
+  return result;
+}
+
+}  // namespace
+
+Superpixels watershed(const Plane<uint8_t>& gradient, Box box, int count, uint32_t seed) {
+  Superpixels result = seeded(gradient, box, count, std::max(gradient.width(), gradient.height()), seed);
   Flood flood(gradient);
   flood.open(box);
-  place_seeds(gradient, box, spacing, random, result.seeds);
-  flood.run(result.seeds, 0);
-  result.inside = static_cast<int>(result.seeds.size());
-
-  const int width = gradient.width();
-  const int height = gradient.height();
-  for (const Box side : {Box{0, 0, width, box.y0}, Box{0, box.y0, box.x0, box.y1},
-                         Box{box.x1, box.y0, width, box.y1}, Box{0, box.y1, width, height}}) {
-    flood.open(side);
-    // Known background needs less detail.
-    place_seeds(gradient, side, std::max(1.5 * spacing, 3.0), random, result.seeds);
-  }
-  flood.run(result.seeds, result.inside);
+  flood.run(result.seeds, 0, result.inside);
+  for (const Box side : sides_around(box, gradient.bounds())) flood.open(side);
+  flood.run(result.seeds, result.inside, static_cast<int>(result.seeds.size()));
   result.labels = flood.labels();
+  return result;
+}
+
+Superpixels geodesic_superpixels(const Planes<float>& lab, const Plane<uint8_t>& gradient, Box box, int count,
+                                 uint32_t seed) {
+  Superpixels result = seeded(gradient, box, count, 1, seed);
+  result.labels = PGM_DISPATCH(nearest_seeds)(lab, box, result.seeds);
   return result;
 }
 

@@ -165,5 +165,6 @@ void kl_matrix(const KlMatrix<kFixed, T>& matrix, int threads) {
   PGM_CPU_JOB(PrepareJob<kFixed, T>); \
   template void kl_matrix(const KlMatrix<kFixed, T>&, int);
 PGM_EACH_RECORD_TYPE(PGM_INSTANTIATE)
+#undef PGM_INSTANTIATE
 
 }  // namespace pgm::PGM_LEVEL

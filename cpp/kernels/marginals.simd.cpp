@@ -257,6 +257,7 @@ static bool solve_as_matrix(CpuTeam& team, const MatrixJob<DenseMatrix>& job) {
 
 #define PGM_INSTANTIATE(Matrix) PGM_CPU_JOB(MatrixJob<Matrix>);
 PGM_EACH_MATRIX_TYPE(PGM_INSTANTIATE)
+#undef PGM_INSTANTIATE
 PGM_CPU_JOB(SolveJob);
 
 }  // namespace pgm::PGM_LEVEL

@@ -65,6 +65,7 @@ static void weigh_entries(CpuTeam& team, const WeightProblem& problem, const flo
   PGM_CPU_JOB(NeighbourJob<kFixed, T>); \
   PGM_CPU_JOB(BandwidthJob<kFixed, T>);
 PGM_EACH_RECORD_TYPE(PGM_INSTANTIATE)
+#undef PGM_INSTANTIATE
 PGM_CPU_JOB(WeightJob);
 PGM_CPU_JOB(GraphJob);
 PGM_CPU_JOB(ExpandJob);

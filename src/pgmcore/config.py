@@ -80,7 +80,7 @@ class Config:
     """
 
     potentials: Literal["learned", "colour"] = "learned"
-    superpixels: int = 1200
+    superpixels: int = 900
     votes: int = 1
     rounds: int = 1
     foreground_components: int = 5

@@ -19,7 +19,8 @@ compile() {
   for target in aarch64-macos.13.0 x86_64-windows-gnu aarch64-linux-gnu; do
     echo "== $target"
     local options=(c++ -target $target -std=gnu++20 -O0 -g0 -fno-sanitize=undefined -Wall -Wextra -Werror
-      -Wno-nullability-completeness -Wno-bitwise-instead-of-logical -Icpp -DPGM_LEVEL=baseline)
+      -Wno-nullability-completeness -Wno-bitwise-instead-of-logical -Icpp -DPGM_LEVEL=baseline
+      -DPGM_ONLY_LEVEL=baseline)
     # With -c, Zig would hand the precompiled header to its linker.
     "$zig" "${options[@]}" -Qunused-arguments -S -Xclang -emit-pch -x c++-header $folder/standard.h -o $folder/$target.pch
     git ls-files 'cpp/*.cpp' ':!cpp/bindings' | xargs -P "$(nproc)" -I{} \

@@ -77,6 +77,22 @@ def test_superpixels_are_the_watershed_of_their_seeds(simd_level):
     np.testing.assert_array_equal(pgmcore.superpixels(SMALL, 600), expected)
 
 
+@pytest.mark.parametrize("superpixels", [1, 40, 900, 50_000])
+@pytest.mark.parametrize("box", [SMALL_BOX, (0, 0, 120, 80), (50, 3, 51, 70)])
+def test_a_models_superpixels_hold_their_seeds_and_keep_to_their_side_of_the_box(simd_level, box, superpixels):
+    stages = tapped(SMALL, box, Config(superpixels=superpixels))
+    labels, (xs, ys) = stages["labels"], stages["seeds"].T
+    np.testing.assert_array_equal(labels[ys, xs], np.arange(labels.max() + 1))
+    inside = labels < stages["inside"]
+    np.testing.assert_array_equal(inside, np.outer(inside.any(1), inside.any(0)))
+
+
+def test_a_models_superpixels_are_the_cells_nearest_to_each_seed(simd_level):
+    stages = tapped(PHOTO, (0, 0, 600, 400))
+    # The core searches no path of more than four turns, and breaks ties its own way.
+    assert (stages["labels"] == reference.nearest_seeds(stages["lab"], stages["seeds"])).mean() > 0.97
+
+
 @pytest.mark.parametrize("share", [0.0002, 0.01, 0.9])
 @pytest.mark.parametrize(("image", "box"), [(SMALL, SMALL_BOX), (PHOTO, BOX)], ids=["enlarged", "shrunk"])
 def test_a_node_is_clamped_to_the_one_label_that_marks_it(image, box, share):
@@ -215,7 +231,7 @@ def test_the_networks_match_their_twins(simd_level):
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 17), (16, 16), (45, 71)])
 @pytest.mark.parametrize(
-    ("name", "band"), [("coarse_edge", ((1, 3, 6), 3, 8)), ("fine_edge", ((1, 2, 5), 2, 0))]
+    ("name", "band"), [("coarse_edge", ((1, 3, 6), 2, 8)), ("fine_edge", ((1, 2, 5), 2, 0))]
 )
 def test_edge_features(simd_level, shape, name, band):
     colours = PHOTO[60 : 60 + shape[0], 160 : 160 + shape[1]].transpose(2, 0, 1)

@@ -3,7 +3,7 @@
 from collections import deque
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 
 def tent_matrix(source, extent, size):
@@ -38,6 +38,19 @@ def flood(relief, seeds):
                     labels[there] = labels[y, x]
                     queues[max(water, relief[there])].append(there)
     return labels
+
+
+def nearest_seeds(lab, seeds):
+    """For each cell, the seed that Dijkstra's search reaches it from. `seeds` lists (x, y) by label."""
+    cells = np.arange(lab[0].size).reshape(lab[0].shape)
+    starts, ends = np.r_[cells[:-1].flat, cells[:, :-1].flat], np.r_[cells[1:].flat, cells[:, 1:].flat]
+    colours = lab.reshape(3, -1).astype(float)
+    costs = np.floor(2 + 4 * np.sqrt([1, 2, 2] @ np.square(colours[:, starts] - colours[:, ends])))
+    graph, sources = sparse.csr_array((costs, (starts, ends)), 2 * [cells.size]), cells[*seeds.T[::-1]]
+    reached_from = sparse.csgraph.dijkstra(graph, False, sources, True, min_only=True)[2]
+    label_at = np.zeros(cells.size, int)
+    label_at[sources] = np.arange(len(sources))
+    return label_at[reached_from].reshape(cells.shape)
 
 
 def gaussians(lab, labels, ridge=0.1):
@@ -102,6 +115,8 @@ def network(arrays, name, *inputs, mixing=None):
             values.append(x + y if operation == 3 else x * y)
         elif operation == 5:
             values.append(x.mean((0, 1), keepdims=True))
+        elif operation == 8:
+            values.append(x - (x * y).mean((0, 1)) / (y.mean((0, 1)) + 1e-3))
         else:
             values.append(double(x) if operation == 6 else (mixing @ x[:, 0])[:, None])
     return values[-1]
