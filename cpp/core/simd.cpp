@@ -32,7 +32,8 @@ std::vector<std::string> simd_levels() {
 #endif
     if (runs[level]) names.emplace_back(kNames[level]);
   }
-  if (names.empty()) throw std::runtime_error("pgmcore was built for another computer's CPU; install it again");
+  if (names.empty())
+    throw std::runtime_error("pgmcore was built for another computer's CPU; install it again");
   return names;
 }
 

@@ -12,6 +12,9 @@ constexpr int kTiles = 96;
 // Two cuts of one object differ by slivers all along the outline. A change follows these for this many tiles
 // only, or every click would redraw the whole outline.
 constexpr int8_t kSliverReach = 12;
+// Where the proposal's logit is under this size it is a guess, and a tile of guesses counts for several.
+constexpr int8_t kGuess = 1.5f * kLogitScale;
+constexpr int8_t kStepsOfAGuess = 3;
 
 // The pixels to which the proposal gives the label, and the mask does not.
 class Disagreement {
@@ -22,13 +25,14 @@ class Disagreement {
   bool at(int x, int y) const { return (proposed(x, y) > 0) == label_ && (logits_[y][x] > 0) != label_; }
   void adopt(int x, int y) { logits_[y][x] = proposed(x, y); }
 
-  // Adds one to the count of each column that disagrees in row y.
-  void count_row(int y, int left, std::vector<int32_t>& counts) const {
+  // Adds one to the count of each column that disagrees in row y, with a proposed logit beyond `margin`.
+  void count_row(int y, int left, int8_t margin, std::vector<int32_t>& counts) const {
     const int8_t* shown = logits_[y] + left;
     const int8_t* proposed = proposal_[y - place_.y0] + (left - place_.x0);
     const bool label = label_;
+    const int8_t level = label ? margin : -margin;
     for (size_t i = 0; i < counts.size(); ++i)
-      counts[i] += ((proposed[i] > 0) == label) & ((shown[i] > 0) != label);
+      counts[i] += ((proposed[i] > level) == label) & ((shown[i] > 0) != label);
   }
 
  private:
@@ -51,9 +55,9 @@ class Reach {
   Reach(const Disagreement& disagreement, Box area, const std::vector<Pixel>& seeds)
       : area_(area),
         side_(std::max(2, std::max(area.width(), area.height()) / kTiles)),
-        counts_((area.width() + side_ - 1) / side_, (area.height() + side_ - 1) / side_, 0),
+        counts_(count(disagreement, 0)),
+        sure_counts_(count(disagreement, kGuess)),
         steps_left_(counts_.width(), counts_.height(), 0) {
-    count(disagreement);
     for (const auto [x, y] : seeds) {
       if (area.contains(x, y)) visit({(x - area.x0) / side_, (y - area.y0) / side_}, kSliverReach);
     }
@@ -65,18 +69,20 @@ class Reach {
   }
 
  private:
-  void count(const Disagreement& disagreement) {
+  Plane<int32_t> count(const Disagreement& disagreement, int8_t margin) const {
+    Plane<int32_t> counts((area_.width() + side_ - 1) / side_, (area_.height() + side_ - 1) / side_, 0);
     std::vector<int32_t> columns(area_.width());
-    for (int row = 0; row < counts_.height(); ++row) {
+    for (int row = 0; row < counts.height(); ++row) {
       std::ranges::fill(columns, 0);
       const int top = area_.y0 + row * side_;
       for (int y = top; y < std::min(top + side_, area_.y1); ++y)
-        disagreement.count_row(y, area_.x0, columns);
-      for (int tile = 0, x = 0; tile < counts_.width(); ++tile) {
+        disagreement.count_row(y, area_.x0, margin, columns);
+      for (int tile = 0, x = 0; tile < counts.width(); ++tile) {
         for (const int end = std::min(x + side_, area_.width()); x < end; ++x)
-          counts_[row][tile] += columns[x];
+          counts[row][tile] += columns[x];
       }
     }
+    return counts;
   }
 
   void visit(Pixel tile, int8_t steps) {
@@ -85,7 +91,7 @@ class Reach {
     queue_.push_back(tile);
   }
 
-  // A tile that disagrees throughout is no sliver, and renews the reach.
+  // A tile that surely disagrees throughout is no sliver, and renews the reach.
   void spread() {
     for (size_t next = 0; next < queue_.size(); ++next) {
       const auto [x, y] = queue_[next];
@@ -93,8 +99,10 @@ class Reach {
       const Box around = Box{x - 1, y - 1, x + 2, y + 2}.clipped(counts_.bounds());
       for (int row = around.y0; row < around.y1; ++row) {
         for (int column = around.x0; column < around.x1; ++column) {
-          const int64_t count = counts_[row][column];
-          if (count > 0) visit({column, row}, count == int64_t{side_} * side_ ? kSliverReach : steps - 1);
+          if (!counts_[row][column]) continue;
+          const int64_t sure = sure_counts_[row][column];
+          const bool is_full = sure == int64_t{side_} * side_;
+          visit({column, row}, is_full ? kSliverReach : steps - (sure ? 1 : kStepsOfAGuess));
         }
       }
     }
@@ -103,6 +111,7 @@ class Reach {
   Box area_;
   int side_;
   Plane<int32_t> counts_;
+  Plane<int32_t> sure_counts_;
   Plane<int8_t> steps_left_;
   std::vector<Pixel> queue_;
 };

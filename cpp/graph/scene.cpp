@@ -53,8 +53,9 @@ Partition make_partition(const Grid& grid, const Frame& frame, int count, uint32
                          const Settings& settings) {
   Partition partition;
   Stopwatch stopwatch(Stage::superpixels);
-  partition.superpixels = settings.colour ? watershed(grid.gradient, frame.grid_box(), count, seed)
-                                          : geodesic_superpixels(grid.lab, grid.gradient, frame.grid_box(), count, seed);
+  partition.superpixels = settings.colour
+                              ? watershed(grid.gradient, frame.grid_box(), count, seed)
+                              : geodesic_superpixels(grid.lab, grid.gradient, frame.grid_box(), count, seed);
   stopwatch.next(Stage::gaussians);
   // The networks were trained with a ridge of 1, which hides differences of hue from the colour potentials.
   const float ridge = settings.colour ? 0.1f : 1;

@@ -26,8 +26,9 @@ void place_seeds(const Plane<uint8_t>& gradient, Box area, double spacing, int r
       uint64_t best = UINT64_MAX;
       const int middle_x = (columns[i - 1] + columns[i]) / 2;
       const int middle_y = (rows[j - 1] + rows[j]) / 2;
-      const Box searched = Box{middle_x, middle_y, middle_x, middle_y}.grown(reach, reach).clipped(
-          {columns[i - 1], rows[j - 1], columns[i], rows[j]});
+      const Box searched = Box{middle_x, middle_y, middle_x, middle_y}
+                               .grown(reach, reach)
+                               .clipped({columns[i - 1], rows[j - 1], columns[i], rows[j]});
       for (int y = searched.y0; y < searched.y1; ++y) {
         const uint64_t dy = std::abs(2 * y + 1 - rows[j - 1] - rows[j]);
         for (int x = searched.x0; x < searched.x1; ++x) {

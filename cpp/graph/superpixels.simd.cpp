@@ -39,7 +39,9 @@ Keys step_costs(const Planes<float>& lab, int back, int label_bits) {
   uint32_t* __restrict to = costs.data();
   std::fill_n(to, back, kUnreached);
   for (size_t i = back, end = costs.size(); i < end; ++i) {
-    const auto square = [&](const float* plane) { return (plane[i] - plane[i - back]) * (plane[i] - plane[i - back]); };
+    const auto square = [&](const float* plane) {
+      return (plane[i] - plane[i - back]) * (plane[i] - plane[i - back]);
+    };
     const float change = square(lightness) + 2 * (square(a) + square(b));
     const float cost = 2 + 4 * std::sqrt(change);
     to[i] = static_cast<int32_t>(cost < most ? cost : most) << label_bits;

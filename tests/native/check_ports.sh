@@ -72,6 +72,8 @@ windows() {
   # Microsoft's C runtime beside Python goes before Wine's own, and conda keeps further DLLs in Library/bin.
   emulated=(env "WINEPREFIX=$PWD/build/windows/wine" WINEDEBUG=-all WINEDLLOVERRIDES=ucrtbase=n,b
     "WINEPATH=Z:$1/Library/bin" "PYTHONPATH=Z:$site;Z:$wheels" wine "$1/python.exe")
+  # Wine 8 calls itself Windows 7, but its pipes act as those of Windows 8. Python's process pools then hang.
+  WINEPREFIX=$PWD/build/windows/wine WINEDEBUG=-all wine winecfg -v win10
 }
 
 host_path=${PYTHONPATH-}
@@ -81,5 +83,9 @@ case ${1-} in
   windows) windows "$(realpath "$2")"; shift 2 ;;
   *) sed -n '2,5s/^# //p' "$0" && exit 2 ;;
 esac
-PYTHONPATH=$host_path python tests/native/same_masks.py "${emulated[@]}"
-[ $# = 0 ] || "${emulated[@]}" -m pytest -q -p no:cacheprovider "$@"
+# Under Wine, Python takes pipes as its standard streams, but not files.
+true | {
+  PYTHONPATH=$host_path python tests/native/same_masks.py "${emulated[@]}"
+  "${emulated[@]}" -m pgmcore cut docs/*.jpg -o build/emulated-cut-outs --workers 2 --overwrite
+  [ $# = 0 ] || "${emulated[@]}" -m pytest -q -p no:cacheprovider "$@"
+} 2>&1 | cat

@@ -24,13 +24,13 @@ from .users import Core
 
 TRAINEES: dict[str, type[predictor_training.Trainee]] = {"fast": FastTrainee, "best": BestTrainee}
 STEPS = {
-    "graph": 4_000,
+    "graph": 7_000,
     "coarse_edge": 8_000,
     "fine_edge": 5_000,
     "first_matte": 8_000,
     "second_matte": 8_000,
 }
-SCORED_TURNS = 3_000
+SCORED_TURNS = 9_000
 
 
 def _arguments(argv: list[str] | None) -> argparse.Namespace:

@@ -16,7 +16,14 @@ from .layers import ACTIVATIONS, Centre, Conv, Dense, Double, Likeness, Mean, Mi
 from .sets import Array
 
 OPERATIONS = ["input", "dense", "depthwise", "add", "multiply", "mean", "double_size", "mix", "centre"]
-PLAIN = {operator.add: "add", torch.mul: "multiply", Mean: "mean", Double: "double_size", Mix: "mix", Centre: "centre"}
+PLAIN = {
+    operator.add: "add",
+    torch.mul: "multiply",
+    Mean: "mean",
+    Double: "double_size",
+    Mix: "mix",
+    Centre: "centre",
+}
 # Networks with more weights than this are stored in 8 bits.
 LARGE = 100_000
 

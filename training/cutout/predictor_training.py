@@ -139,13 +139,13 @@ def validation_report(trainee: Trainee, validation: Corpus) -> Callable[[], str]
         """Each episode then gets a correction."""
         scores = []
         for first in range(0, len(episodes), BATCH):
-            prediction, truth = predict(trainee, episodes[first : first + BATCH])
+            with torch.compiler.set_stance("force_eager"):
+                prediction, truth = predict(trainee, episodes[first : first + BATCH])
             scores += iou((prediction.logits > 0).float(), (truth > 0.5).float()).tolist()
             for episode, shown in zip(episodes[first:], (prediction.logits[:, 0] > 0).cpu(), strict=False):
                 episode.correct(shown.numpy(), rng)
         return float(np.mean(scores))
 
-    @torch.compiler.set_stance("force_eager")
     def report() -> str:
         rng = np.random.default_rng(0)
         figures = []
@@ -181,7 +181,7 @@ def train(
     trainee.start(start, pool[: 4 * BATCH])
     trainee.network.to(DEVICE)
     if steps >= STEPS_WORTH_COMPILING:
-        trainee.network.compile()  # type: ignore[no-untyped-call]
+        trainee.network.compile()
 
     def loss_at(progress: float, rng: Generator) -> Tensor:
         pool.extend(fresh_episodes(trainee.fresh_views, rng))

@@ -35,7 +35,7 @@ class Labelled(NamedTuple):
 @dataclass(frozen=True)
 class TrainingSet:
     read: Callable[[Folders], Iterable[Labelled]]
-    share: float  # of the training views, in per cent
+    share: float  # of the training views, relative to the other sets
     traced: bool = False  # the outlines are right to the pixel; polygons are not
     salient: bool = False  # the objects together are the photo's subject
     parts: bool = False  # the labels are parts of one object, which one click would not single out

@@ -1,6 +1,6 @@
 """The random variations of a photo, and of the box around its object, that training sees."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +20,7 @@ BOX_KINDS = {**DRAWN_BOXES, "found": 0.21, "partial": 0.04, "whole": 0.2}
 LEAST_PIXELS = 30
 
 
-def choose(shares: dict[str, float], rng: Generator) -> str:
+def choose(shares: Mapping[str, float], rng: Generator) -> str:
     weights = np.array(list(shares.values()))
     return str(rng.choice(list(shares), p=weights / weights.sum()))
 

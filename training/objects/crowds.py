@@ -54,7 +54,7 @@ def _pasted(
         centre, side, angle = place(number)
         middle = (x + width / 2, y + height / 2)
         move = cv2.getRotationMatrix2D(middle, angle, side / max(width, height))
-        move[:, 2] += centre - middle
+        move[:, 2] = move[:, 2] + centre - middle
         colours, alpha = (cv2.warpAffine(array, move, (WIDTH, HEIGHT)) for array in (source.image, mask))
         opacity = alpha / np.float32(255)
         light = 1 - shadow * cv2.blur(opacity, (15, 15))
