@@ -5,10 +5,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from anet.extras import require_torch
-from anet.model.prediction import FoundObject, Prediction
+from anet.model.objects import FoundObject
+from anet.model.prediction import Prediction
 from anet.serving.engines import load_predictor
 from anet.training.recipes import RECIPES, Recipe, Stage
-from anet.training.samples import find_samples
+from anet.training.samples import find_frames, find_samples
 
 if TYPE_CHECKING:
     from anet.model.checkpoint import load, save
@@ -28,6 +29,7 @@ __all__ = [
     "Stream",
     "StreamOutput",
     "WrappedStream",
+    "find_frames",
     "find_samples",
     "fuse",
     "load",

@@ -63,6 +63,8 @@ def tiny_model():
     return anet.ANet(TinyStream())
 
 
-def tiny_vit(backbone_folder):
+def tiny_vit(backbone_folder, outcomes=2):
     torch.manual_seed(0)
-    return anet.ANet("dinov2", backbone="test_vit", size=SIZE, backbone_folder=backbone_folder)
+    return anet.ANet(
+        "dinov2", backbone="test_vit", size=SIZE, backbone_folder=backbone_folder, outcomes=outcomes
+    )

@@ -154,7 +154,7 @@ class TestCheckpoints:
     @pytest.mark.parametrize(
         ("change", "message"),
         [
-            ({"version": 2}, "reads format version 1, got 2"),
+            ({"version": 3}, "reads format versions 1 and 2, got 3"),
             ({"classifier_width": 9}, "do not fit"),
             ({"preprocessing": "BGR"}, "preprocessing must be"),
             ({"stream": "custom"}, "stream="),

@@ -1,13 +1,44 @@
-"""The paper's four-way comparison, on the default stream. Its third row is the shipped model."""
+"""The paper's four-way comparison, on the default stream with two outcomes."""
 
-import corpus
-from shipped import run_stage, stream_alone, two_steps
+from dataclasses import replace
+from pathlib import Path
+
+import torch
 
 import anet
 from anet.scoring.scorer import score_model
 
+from . import corpus
+
+RECIPE = anet.RECIPES["frozen"]
+SEGMENTATION, CLASSIFICATION = RECIPE.stages
 # Like joint training, one more epoch from the trained stream.
 WITH_NEGATIVES = anet.Stage(1, stream_rate=5e-4, negatives=True)
+
+
+def run_stage(
+    data: Path, runs: Path, name: str, stage: anet.Stage, start: anet.ANet | None = None
+) -> anet.ANet:
+    """Return the model in RUNS/name, which is `start`, or a new model, after one stage."""
+
+    def train(folder: Path) -> None:
+        torch.manual_seed(0)
+        samples, _ = corpus.training_split(data)
+        if not (stage.negatives or stage.classifier_rate):
+            samples = [sample for sample in samples if sample.mask]
+        anet.train(
+            start or anet.ANet(), samples, folder, replace(RECIPE, stages=(stage,)), cache=runs / "cache"
+        )
+
+    return corpus.trained(runs / name, train)
+
+
+def stream_alone(data: Path, runs: Path) -> anet.ANet:
+    return run_stage(data, runs, "stream", SEGMENTATION)
+
+
+def two_steps(data: Path, runs: Path) -> anet.ANet:
+    return run_stage(data, runs, "anet", CLASSIFICATION, stream_alone(data, runs))
 
 
 def main() -> None:

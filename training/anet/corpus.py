@@ -1,4 +1,4 @@
-"""The data sets behind the shipped model and the tables in docs/anet.md."""
+"""The data sets behind the tables in docs/anet.md."""
 
 import argparse
 import time

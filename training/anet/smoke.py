@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import corpus
 import torch
 from torch import Tensor
 
@@ -12,6 +11,8 @@ import anet
 from anet.model.prediction import Predictor
 from anet.scoring.scorer import score_model
 from anet.training.samples import Sample
+
+from . import corpus
 
 SIZE = 96
 # Chosen so that each stream takes about the same CPU time.

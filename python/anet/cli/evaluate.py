@@ -19,6 +19,7 @@ COLUMNS = {
     "fair_objects": "fair: objects",
     "fair_empty": "fair: empty",
     "fair_all": "fair: all",
+    "fair_frames": "without masks",
     "authors_objects": "authors': objects",
     "authors_all": "authors': all",
 }
@@ -35,6 +36,7 @@ ROWS = {
     "accuracy": "accuracy",
     "missed": "objects missed",
     "false_alarms": "false alarms",
+    "called_empty": "called empty",
     "marked": "any pixel marked",
 }
 
@@ -51,7 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     samples = find_samples(args.images or args.maps, args.masks, args.negatives)
     if args.images:
-        scores = score_model(options.predictor(args), tqdm(samples, disable=args.quiet), refine=args.refine)
+        model, progress = options.predictor(args), tqdm(samples, disable=args.quiet)
+        scores = score_model(model, progress, refine=args.refine, second_look=args.second_look)
     else:
         if args.model or args.refine:
             raise ValueError("--model and --refine apply to --images; --maps are scored as they are")

@@ -42,11 +42,18 @@ def add_predictor(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--refine", action="store_true", help="snap the map to the photo's edges with pgmcore"
     )
+    parser.add_argument(
+        "--second-look",
+        action=argparse.BooleanOptionalAction,
+        help="run the network again on each small object (default: in large frames, with the shipped model)",
+    )
     add_running(parser)
 
 
-def add_labels(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--masks", type=Path, required=True, metavar="DIR", help="named as the photos are")
+def add_labels(parser: argparse.ArgumentParser, masks_required: bool = True) -> None:
+    parser.add_argument(
+        "--masks", type=Path, required=masks_required, metavar="DIR", help="named as the photos are"
+    )
     parser.add_argument(
         "--negatives", type=Path, nargs="+", action="extend", default=[], metavar="DIR", help="empty scenes"
     )

@@ -10,7 +10,7 @@ from anet.cli.resuming import resumable
 from anet.model.storage import checkpoint_file, file_digest
 from anet.serving.engines import choose_engine
 from anet.serving.survey import Survey
-from anet.serving.tables import TABLE, status_of
+from anet.serving.tables import STATUSES, TABLE, status_of
 from pgmcore.jobs.photos.run import run_photos
 from pgmcore.jobs.photos.sources import common_root
 
@@ -37,7 +37,13 @@ def run(args: argparse.Namespace) -> int:
     }
     threshold = model.config.threshold if args.threshold is None else args.threshold
     survey = Survey(
-        args.output, model, identity, threshold=threshold, refine=args.refine, overlays=args.overlays
+        args.output,
+        model,
+        identity,
+        threshold=threshold,
+        refine=args.refine,
+        second_look=args.second_look,
+        overlays=args.overlays,
     )
     with resumable(args.output):
         records = run_photos(
@@ -47,6 +53,7 @@ def run(args: argparse.Namespace) -> int:
         if record["problem"]:
             print(f"anet: failed: {record['problem']}", file=sys.stderr)
     counts = Counter(status_of(record["values"], threshold) for record in records)
-    summary = ", ".join(f"{counts[status]} {status}" for status in ("present", "empty", "failed"))
+    known = (status for status in STATUSES if status != "visible" or model.config.outcomes == 3)
+    summary = ", ".join(f"{counts[status]} {status}" for status in known)
     print(f"{summary}: {args.output / TABLE}")
     return 1 if counts["failed"] else 0

@@ -1,10 +1,11 @@
-"""`anet train`: a model from folders of photos, masks and empty scenes."""
+"""`anet train`: a model from folders of photos, with masks, boxes or neither."""
 
 from __future__ import annotations
 
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -17,14 +18,29 @@ from anet.model.devices import choose_device
 from anet.model.storage import SHIPPED
 from anet.model.streams import STREAMS
 from anet.scoring.scorer import score_model
+from anet.training.boxes import masks_from_boxes
 from anet.training.recipes import RECIPES, Recipe, default_recipe
-from anet.training.samples import find_samples, split
+from anet.training.samples import Sample, find_frames, find_samples, split
+
+BOX_MASKS = "masks-from-boxes"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--images", type=Path, required=True, metavar="DIR", help="photos with camouflaged objects")
-    options.add_labels(parser)
+    add("--images", type=Path, metavar="DIR", help="photos with camouflaged objects")
+    options.add_labels(parser, masks_required=False)
+    add(
+        "--boxes", type=Path, metavar="PATH", help="in place of --masks: any boxes that `pgmcore masks` reads"
+    )
+    folders: dict[str, Any] = {
+        "type": Path,
+        "nargs": "+",
+        "action": "extend",
+        "default": [],
+        "metavar": "DIR",
+    }
+    add("--present", **folders, help="photos that show a camouflaged object, without masks")
+    add("--visible", **folders, help="photos that show a plain animal, person or object, without masks")
     add(
         "-o", "--output", type=Path, required=True, metavar="OUT", help="the model's folder; repeat to resume"
     )
@@ -48,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
     require_torch()
     import torch  # Only now, so that --help does without it.
 
-    samples = find_samples(args.images, args.masks, args.negatives)
+    samples = _samples(args)
     training, validation = split(samples, args.validation, args.split_by_folder)
     device, cache = choose_device(args.device), args.cache or args.output / "cache"
     torch.manual_seed(args.seed)
@@ -75,6 +91,25 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _samples(args: argparse.Namespace) -> list[Sample]:
+    if args.masks and args.boxes:
+        raise ValueError("give --masks or --boxes, not both")
+    if bool(args.images) != bool(args.masks or args.boxes):
+        raise ValueError("--images goes with --masks or --boxes; photos without either go in --present")
+    if args.boxes:
+        frames = find_frames(args.negatives, args.present, args.visible, beside=[args.images])
+        return masks_from_boxes(args.boxes, args.images, args.output / BOX_MASKS, not args.quiet) + frames
+    if args.masks:
+        return find_samples(
+            args.images, args.masks, args.negatives, present=args.present, visible=args.visible
+        )
+    if not args.init:
+        raise ValueError(
+            "a new model needs --images with --masks or --boxes; without them, add --init shipped"
+        )
+    return find_frames(args.negatives, args.present, args.visible)
+
+
 def _starting_model(args: argparse.Namespace) -> anet.ANet:
     if args.stream and args.stream not in STREAMS and ":" not in args.stream:
         raise ValueError(
@@ -83,7 +118,13 @@ def _starting_model(args: argparse.Namespace) -> anet.ANet:
     custom = None if args.stream in STREAMS else options.custom_stream(args.stream)
     if args.init is None:
         stream = custom or args.stream or "dinov2"
-        return anet.ANet(stream, size=args.size, backbone=args.backbone, backbone_folder=args.backbone_folder)
+        return anet.ANet(
+            stream,
+            size=args.size,
+            backbone=args.backbone,
+            backbone_folder=args.backbone_folder,
+            outcomes=3 if args.visible else 2,
+        )
     if args.size or args.backbone or args.stream in STREAMS:
         raise ValueError("--init keeps that model's stream, size and backbone; leave those options out")
     start = SHIPPED if args.init == "shipped" else args.init
@@ -94,6 +135,8 @@ def _starting_model(args: argparse.Namespace) -> anet.ANet:
 
 def _recipe(args: argparse.Namespace, model: anet.ANet) -> Recipe:
     recipe = RECIPES[args.recipe] if args.recipe else default_recipe(model.config.stream)
+    if not args.images:  # With no masks, only the classification stream can learn.
+        recipe = replace(recipe, stages=tuple(stage for stage in recipe.stages if not stage.stream_rate))
     if args.epochs:
         recipe = recipe.with_epochs(args.epochs)
     return recipe if args.batch_size is None else replace(recipe, batch_size=args.batch_size)

@@ -55,6 +55,7 @@ def load(
             pretrained=config.external_backbone,
             backbone_folder=backbone_folder,
             classifier_width=config.classifier_width,
+            outcomes=config.outcomes,
         )
     model.load_own_weights(weights)
     model.config = config

@@ -20,8 +20,8 @@ def fuse(seg_logits: Tensor, class_logits: Tensor, size: int | Sequence[int] | N
     Parameters
     ----------
     seg_logits : (B, 1, h, w) tensor
-    class_logits : (B, 2) tensor
-        Absent first, present second.
+    class_logits : (B, 2) or (B, 3) tensor
+        Absent first, present second. A third class, of visible objects, counts as absent.
     size : int or (height, width), optional
         Resize the logits first, as ``interpolate(mode="bilinear", align_corners=False)`` does. Sides are
         then limited to 32,767.
@@ -35,7 +35,10 @@ def fuse(seg_logits: Tensor, class_logits: Tensor, size: int | Sequence[int] | N
     if len(shape) != 4 or shape[1] != 1:
         raise ValueError(f"seg_logits must have shape (B, 1, h, w), got {tuple(shape)}")
     if class_logits.shape != (shape[0], 2):
-        raise ValueError(f"class_logits must have shape ({shape[0]}, 2), got {tuple(class_logits.shape)}")
+        if class_logits.shape != (shape[0], 3):
+            wanted = f"({shape[0]}, 2) or ({shape[0]}, 3)"
+            raise ValueError(f"class_logits must have shape {wanted}, got {tuple(class_logits.shape)}")
+        class_logits = torch.stack([class_logits[:, ::2].logsumexp(1), class_logits[:, 1]], 1)
     if seg_logits.device != class_logits.device:
         raise ValueError(
             f"mixed devices: seg_logits on {seg_logits.device}, class_logits on {class_logits.device}"

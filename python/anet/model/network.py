@@ -30,8 +30,8 @@ class Output(NamedTuple):
     class_logits: Tensor
 
 
-def classification_stream(feature_size: int, width: int) -> nn.Sequential:
-    """The paper's Table 1, up to the softmax. Class 1 is "camouflaged"."""
+def classification_stream(feature_size: int, width: int, outcomes: int) -> nn.Sequential:
+    """The paper's Table 1, up to the softmax. Class 1 is "camouflaged", and class 2 "visible"."""
     return nn.Sequential(
         nn.Linear(feature_size, width),
         nn.ReLU(),
@@ -39,7 +39,7 @@ def classification_stream(feature_size: int, width: int) -> nn.Sequential:
         nn.Linear(width, width),
         nn.ReLU(),
         nn.Dropout(0.5),
-        nn.Linear(width, 2),
+        nn.Linear(width, outcomes),
     )
 
 
@@ -58,6 +58,8 @@ class ANet(nn.Module, Predictor):
         A folder that holds the backbone's `model.safetensors`, in place of the Hugging Face hub.
     classifier_width
         By default 2048, as in the paper; 256 for "dinov2".
+    outcomes
+        2 as in the paper, or 3 to tell plain objects from empty scenes too.
     """
 
     def __init__(
@@ -69,6 +71,7 @@ class ANet(nn.Module, Predictor):
         pretrained: bool = True,
         backbone_folder: StrPath | None = None,
         classifier_width: int | None = None,
+        outcomes: int = 2,
     ) -> None:
         super().__init__()
         if isinstance(stream, Stream):
@@ -81,15 +84,17 @@ class ANet(nn.Module, Predictor):
             config = Config(
                 stream, backbone or kind.backbone, kind.size if size is None else size, 1, external
             )
-            build: Callable[[Backbone, int], Stream] = pkgutil.resolve_name(kind.class_path)
-            stream = build(Backbone(config.backbone, pretrained, backbone_folder), config.size)
+            build: Callable[..., Stream] = pkgutil.resolve_name(kind.class_path)
+            options = {"weighs_evidence": outcomes == 3} if stream == "dinov2" else {}
+            stream = build(Backbone(config.backbone, pretrained, backbone_folder), config.size, **options)
         else:
             raise ValueError(
                 f"stream must be one of {', '.join(STREAMS)} or an anet.Stream, got {stream!r:.60}"
             )
-        self.config = replace(config, classifier_width=classifier_width or stream.classifier_width)
+        width = classifier_width or stream.classifier_width
+        self.config = replace(config, classifier_width=width, outcomes=outcomes)
         self.stream: Stream = stream
-        self.classifier = classification_stream(stream.feature_size, self.config.classifier_width)
+        self.classifier = classification_stream(stream.feature_size, width, outcomes)
 
     @property
     def device(self) -> torch.device:

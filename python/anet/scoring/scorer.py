@@ -70,10 +70,14 @@ class Scorer:
         highest = int(levels.max())
         self.add(levels, truth, known, highest / 255, highest >= HALF)
 
+    def add_verdict(self, group: str, status: str) -> None:
+        self._values[group]["called_empty"].append(status == "empty")
+
     def scores(self) -> Scores:
         """Return {group: {measure: value}}, without the groups that had no photo."""
         scores = {
-            group: {"photos": len(values["mae"])} | {name: fmean(each) for name, each in values.items()}
+            group: {"photos": max(map(len, values.values()))}
+            | {name: fmean(each) for name, each in values.items()}
             for group, values in sorted(self._values.items())
         }
         for means in (means for group, means in scores.items() if group.startswith("authors")):
@@ -86,15 +90,25 @@ class Scorer:
 
 
 def score_model(
-    model: Predictor, samples: Iterable[Sample], *, refine: bool = False, fused: bool = True
+    model: Predictor,
+    samples: Iterable[Sample],
+    *,
+    refine: bool = False,
+    fused: bool = True,
+    second_look: bool | None = None,
 ) -> Scores:
     """Score a model's maps, rounded to 8 bits as `anet predict` saves them."""
     scorer = Scorer()
     for sample in samples:
-        found = model.predict(sample.image, refine=refine, fused=fused)
+        found = model.predict(sample.image, refine=refine, fused=fused, second_look=second_look)
+        if not sample.has_truth:
+            scorer.add_verdict("fair_frames", found.status)
+            continue
         levels, labels = mask_pixels(found.map), sample.truth(found.map.shape)
         if fused:
             scorer.add(levels, *labels, found.presence, found.present)
+            if found.objectness is not None:
+                scorer.add_verdict("fair_objects" if labels[0].any() else "fair_empty", found.status)
         else:
             scorer.add_bare(levels, *labels)
     return scorer.scores()

@@ -1,7 +1,7 @@
 """The default model's heads as an ONNX graph, made without PyTorch.
 
-`heads.onnx` is what PyTorch exports of them, less the weights, so it serves every checkpoint of that shape.
-`training/anet/heads_graph.py` writes it.
+A template is what PyTorch exports of them, less the weights, so it serves every checkpoint of that shape.
+`training/anet/heads.py` writes one for each number of outcomes.
 """
 
 import hashlib
@@ -11,9 +11,12 @@ from anet.model.config import Config
 from anet.model.storage import SHIPPED, file_digest, read_config, read_tensors
 from pgmcore.models.cache import cached_bytes
 
-TEMPLATE = SHIPPED / "heads.onnx"
 # The backbone's blocks that the heads read, counted from 1.
 TAPS = (3, 6, 9, 12)
+
+
+def template(outcomes: int) -> Path:
+    return SHIPPED / f"heads-{outcomes}.onnx"
 
 
 def fits_template(config: Config) -> bool:
@@ -23,15 +26,16 @@ def fits_template(config: Config) -> bool:
 
 
 def heads_graph(checkpoint: Path) -> bytes:
-    key = hashlib.sha256(f"{file_digest(checkpoint)} {file_digest(TEMPLATE)}".encode()).hexdigest()
-    return cached_bytes(f"anet-heads-{key[:24]}", lambda: _with_weights(checkpoint))
+    blank_graph = template(read_config(checkpoint).outcomes)
+    key = hashlib.sha256(f"{file_digest(checkpoint)} {file_digest(blank_graph)}".encode()).hexdigest()
+    return cached_bytes(f"anet-heads-{key[:24]}", lambda: _with_weights(blank_graph, checkpoint))
 
 
-def _with_weights(checkpoint: Path) -> bytes:
+def _with_weights(blank_graph: Path, checkpoint: Path) -> bytes:
     import onnx
 
     weights = read_tensors(checkpoint, "numpy")[0]
-    graph = onnx.load(TEMPLATE)
+    graph = onnx.load(blank_graph)
     for blank in (tensor for tensor in graph.graph.initializer if tensor.doc_string == "blank"):
         if blank.name not in weights or weights[blank.name].shape != tuple(blank.dims):
             raise ValueError(f"{checkpoint}: the weights do not fit this stream, first at {blank.name}")

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from anet.model.config import CAMOUFLAGED
 from anet.model.preprocess import WHOLE, View, rgb_pixels, square
 from anet.training.samples import Sample
 from pgmcore.jobs.threads import thread_map
@@ -22,6 +23,7 @@ class Batches:
     def __init__(self, size: int, device: torch.device) -> None:
         self.size, self.device = size, device
         self._planes = lru_cache(MEMORY_BYTES // (4 * size * size))(self._decode)
+        # Whether a sample's mask marks an object.
         self.has_object: dict[Sample, bool] = {}
 
     def check(self, samples: Sequence[Sample], progress: bool) -> None:
@@ -43,8 +45,11 @@ class Batches:
         planes = torch.stack(list(thread_map(self._planes, items, torch.get_num_threads()))).to(self.device)
         return planes[:, :3] / 255, planes[:, 3:] / 255
 
+    def outcome(self, sample: Sample) -> int:
+        return CAMOUFLAGED if self.has_object[sample] else sample.shows
+
     def labels(self, items: Sequence[Item]) -> Tensor:
-        return torch.tensor([int(self.has_object[sample]) for sample, _ in items], device=self.device)
+        return torch.tensor([self.outcome(sample) for sample, _ in items], device=self.device)
 
     def _decode(self, item: Item) -> Tensor:
         sample, view = item

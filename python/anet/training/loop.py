@@ -14,9 +14,9 @@ from torch.nn import functional as F
 from tqdm import tqdm
 
 from anet.model.checkpoint import save
+from anet.model.config import CAMOUFLAGED, EMPTY, VISIBLE
 from anet.model.network import ANet
-from anet.model.prediction import presence_of
-from anet.model.preprocess import WHOLE, View
+from anet.model.preprocess import View
 from anet.model.storage import CHECKPOINT_FILE
 from anet.training.batches import Batches, Item
 from anet.training.recipes import Recipe, Stage, default_recipe
@@ -49,7 +49,7 @@ def train(
     Parameters
     ----------
     samples
-        From `find_samples`. A photo whose mask is empty counts as an empty scene.
+        From `find_samples` or `find_frames`. A photo whose mask is empty counts as an empty scene.
     recipe
         By default "frozen" for the "dinov2" stream, and "finetune" for the others.
     validation, recall
@@ -63,18 +63,14 @@ def train(
         raise ValueError(f"{folder} already holds a trained model; choose another folder")
     if recall is not None and not 0 < recall <= 1:
         raise ValueError(f"recall must be above 0 and at most 1, got {recall}")
-    files = repr([(sample.name, sample.mask is None) for sample in samples])
+    files = repr([(sample.name, sample.shows or sample.mask is None) for sample in samples])
     plan = {"model": model.config.to_json(), "recipe": repr(recipe), "seed": str(seed)}
     state = RunState(folder, plan | {"photos": hashlib.sha256(files.encode()).hexdigest()}, model)
 
     batches = Batches(model.config.size, model.device)
     batches.check([*samples, *validation], progress)
-    kinds = {batches.has_object[sample] for sample in samples}
-    if True not in kinds:
-        raise ValueError("training needs photos with a camouflaged object, but no training mask has one")
-    if False not in kinds and any(stage.classifier_rate and stage.epochs for stage in recipe.stages):
-        raise ValueError("the classification stream needs empty scenes to learn from; add negatives")
-    held_out = [(sample, WHOLE) for sample in validation if batches.has_object[sample]]
+    _check_enough(model, recipe, samples, batches)
+    held_out = [sample for sample in validation if batches.outcome(sample) == CAMOUFLAGED]
     if recall is not None and len(held_out) < objects_needed(recall):
         raise ValueError(
             f"a recall of {recall:g} needs {objects_needed(recall)} validation photos with an object, "
@@ -87,10 +83,24 @@ def train(
             trainer.run_stage(index, samples)
         model.eval()
         if recall is not None:
-            presences = [presence_of(model.logits(batches.load([item])[0])[1]) for item in held_out]
+            presences = [model.predict(sample.image).presence for sample in held_out]
             model.config = replace(model.config, threshold=threshold_for_recall(presences, recall))
     save(model, folder)
     state.path.unlink(missing_ok=True)
+
+
+def _check_enough(model: ANet, recipe: Recipe, samples: Sequence[Sample], batches: Batches) -> None:
+    outcomes = set(map(batches.outcome, samples))
+    stages = [stage for stage in recipe.stages if stage.epochs]
+    has_masks = any(batches.has_object[sample] for sample in samples)
+    if not has_masks and any(stage.stream_rate for stage in stages):
+        raise ValueError("training needs photos with a camouflaged object, but no training mask has one")
+    if EMPTY not in outcomes and any(stage.classifier_rate for stage in stages):
+        raise ValueError("the classification stream needs empty scenes to learn from; add negatives")
+    if outcomes == {EMPTY}:
+        raise ValueError("training needs photos with an object, but all are empty scenes")
+    if VISIBLE in outcomes and model.config.outcomes == 2:
+        raise ValueError("this model has two outcomes, so it cannot learn from photos of visible objects")
 
 
 def objects_needed(recall: float) -> int:
@@ -121,6 +131,8 @@ class _Trainer:
         stage = self.recipe.stages[index]
         if not (stage.negatives or stage.classifier_rate):
             samples = [sample for sample in samples if self.batches.has_object[sample]]
+        elif not stage.classifier_rate:
+            samples = [sample for sample in samples if sample.has_truth]
         steps = math.ceil(stage.epochs * math.ceil(len(samples) / self.recipe.batch_size_of(stage)))
         optimiser, first = self._optimiser(stage), self.state.step if index == self.state.stage else 0
         if first:
@@ -194,13 +206,16 @@ class _Trainer:
             return self._class_loss(self._fixed_features(items), items)
         images, masks = self.batches.load(items)
         output = self.model.stream(images)
-        loss = self.model.stream.loss(output, masks)
-        return loss + self._class_loss(output.features, items) if stage.classifier_rate else loss
+        if not stage.classifier_rate:
+            return self.model.stream.loss(output, masks)
+        loss = self._class_loss(output.features, items)
+        rows = [row for row, (sample, _) in enumerate(items) if sample.has_truth]
+        return self.model.stream.loss(output.of(rows), masks[rows]) + loss if rows else loss
 
     def _class_loss(self, features: Tensor, items: list[Item]) -> Tensor:
         labels = self.batches.labels(items)
         losses = F.cross_entropy(self.model.classifier(features), labels, reduction="none")
-        return (losses * self.recipe.presence_weight**labels).mean()
+        return (losses * self.recipe.presence_weight ** labels.clamp(max=1)).mean()
 
     def _fixed_features(self, items: list[Item]) -> Tensor:
         """While the segmentation stream is fixed, each view passes through it only once."""

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from anet.model.config import CAMOUFLAGED, EMPTY, VISIBLE
 from pgmcore.files.atomic import StrPath
 from pgmcore.files.images import IMAGE_SUFFIXES, read_mask
 from pgmcore.files.walk import walk
@@ -18,15 +19,25 @@ from pgmcore.jobs.photos.sources import results_in
 
 log = logging.getLogger("anet")
 ASPECT_TOLERANCE = 0.03
+Folders = StrPath | Sequence[StrPath]
 
 
 @dataclass(frozen=True)
 class Sample:
-    """A photo and its mask, or None for an empty scene. `name` is its path inside its folder, less suffix."""
+    """A photo and its mask. `name` is its path inside its folder, less suffix.
+
+    Without a mask, `shows` says what is in it: nothing, a camouflaged object or a visible one.
+    """
 
     name: str
     image: Path
     mask: Path | None = None
+    shows: int = EMPTY
+
+    @property
+    def has_truth(self) -> bool:
+        """Whether each pixel's label is known."""
+        return self.mask is not None or self.shows == EMPTY
 
     def truth(self, shape: tuple[int, ...]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Return the object and the pixels whose label is known, for a photo of that (H, W)."""
@@ -66,22 +77,50 @@ def pictures_by_name(folder: Path, skip: Iterable[Path] = ()) -> dict[str, Path]
     return found
 
 
-def find_samples(images: StrPath, masks: StrPath, negatives: Sequence[StrPath] = ()) -> list[Sample]:
-    """Pair photos with masks by relative name, and add the empty scenes.
+def find_frames(
+    negatives: Folders = (), present: Folders = (), visible: Folders = (), beside: Sequence[Path] = ()
+) -> list[Sample]:
+    """Return the photos of trees that have no masks.
+
+    Parameters
+    ----------
+    negatives, present, visible
+        Trees of empty scenes, of photos with a camouflaged object, and of photos with a plain one.
+    beside
+        Other trees of the same run, which are passed over where they lie inside these.
+    """
+    kinds = {EMPTY: negatives, CAMOUFLAGED: present, VISIBLE: visible}
+    trees = [(tree, shows) for shows, folders in kinds.items() for tree in _listed(folders)]
+    folders = [*beside, *(tree for tree, _ in trees)]
+    if len({folder.resolve() for folder in folders}) < len(folders):
+        raise ValueError("images, masks, negatives and other frames must be different folders")
+    return [
+        Sample(name, photo, None, shows)
+        for tree, shows in trees
+        for name, photo in pictures_by_name(tree, skip=folders).items()
+    ]
+
+
+def _listed(folders: Folders) -> list[Path]:
+    return [Path(folders)] if isinstance(folders, str | os.PathLike) else list(map(Path, folders))
+
+
+def find_samples(
+    images: StrPath, masks: StrPath, negatives: Folders = (), *, present: Folders = (), visible: Folders = ()
+) -> list[Sample]:
+    """Pair photos with masks by relative name, and add the photos that have no masks.
 
     Parameters
     ----------
     images, masks
         Two trees. Suffixes and letter case may differ. Files without a partner are logged and left out.
-    negatives
-        Trees of photos that hold no camouflaged object.
+    negatives, present, visible
+        As for `find_frames`.
     """
-    if isinstance(negatives, str | os.PathLike):
-        negatives = [negatives]
-    folders = [Path(folder) for folder in (images, masks, *negatives)]
-    if len({folder.resolve() for folder in folders}) < len(folders):
-        raise ValueError("images, masks and negatives must be different folders")
-    photos, labels, *empties = (pictures_by_name(folder, skip=folders) for folder in folders)
+    paired = [Path(images), Path(masks)]
+    frames = find_frames(negatives, present, visible, paired)
+    folders = paired + [tree for trees in (negatives, present, visible) for tree in _listed(trees)]
+    photos, labels = (pictures_by_name(folder, skip=folders) for folder in paired)
     samples = [Sample(name, photo, labels[name]) for name, photo in photos.items() if name in labels]
     if not samples:
         raise ValueError(
@@ -94,7 +133,7 @@ def find_samples(images: StrPath, masks: StrPath, negatives: Sequence[StrPath] =
     ):
         if orphans := [str(path) for name, path in these.items() if name not in others]:
             log.warning("left out %d %s: %s", len(orphans), kind, ", ".join(orphans))
-    return samples + [Sample(name, photo) for scenes in empties for name, photo in scenes.items()]
+    return samples + frames
 
 
 def split(
@@ -114,8 +153,9 @@ def split(
     held_out = {group for group in map(group_of, samples) if _draw(group) < share}
     if by_folder and share > 0:
         # With few folders, the draw can put all objects on one side.
-        with_objects = sorted({group_of(sample) for sample in samples if sample.mask}, key=_draw)
-        if len(with_objects) < 2 or not any("/" in sample.name for sample in samples if sample.mask):
+        objects = [sample for sample in samples if sample.mask or sample.shows == CAMOUFLAGED]
+        with_objects = sorted(set(map(group_of, objects)), key=_draw)
+        if len(with_objects) < 2 or not any("/" in sample.name for sample in objects):
             raise ValueError("a split by folder needs the photos with objects in at least two subfolders")
         held_out = (held_out | {with_objects[0]}) - {with_objects[-1]}
     training = [sample for sample in samples if group_of(sample) not in held_out]

@@ -17,6 +17,10 @@ class StreamOutput(NamedTuple):
     features: Tensor
     sides: tuple[Tensor, ...] = ()
 
+    def of(self, rows: list[int] | Tensor) -> "StreamOutput":
+        """The output for some of the batch."""
+        return StreamOutput(self.logits[rows], self.features[rows], tuple(side[rows] for side in self.sides))
+
 
 class Stream(nn.Module):
     """A segmentation network whose `forward` maps (B, 3, size, size) RGB in 0..1 to a `StreamOutput`.

@@ -14,6 +14,7 @@ ADAPTER_WIDTH = 128
 DETAIL_WIDTH = 64
 DECODER_WIDTH = 16
 HEADS = 2
+EVIDENCE_MEASURES = 3
 
 
 class FrozenEncoder(nn.Module):
@@ -66,15 +67,20 @@ class AdapterBlock(nn.Module):
 
 
 class Dinov2(Stream):
-    """Predicts one logit per patch, then corrects it at four times that resolution from the pixels."""
+    """Predicts one logit per patch, then corrects it at four times that resolution from the pixels.
+
+    That map assumes that there is an object. With `weighs_evidence` a second patch map does not, since it
+    learns from empty scenes too, and the classification stream gets the features of where each one points.
+    """
 
     classifier_width = 256
 
-    def __init__(self, backbone: Backbone, size: int) -> None:
+    def __init__(self, backbone: Backbone, size: int, weighs_evidence: bool = False) -> None:
         encoder = FrozenEncoder(backbone, size)
-        self.token_width, patch = encoder.vit.embed_dim, encoder.vit.patch_embed.patch_size[0]
-        super().__init__(size, 2 * self.token_width + 2 * ADAPTER_WIDTH, multiple=patch)
-        self.side = size // patch
+        self.token_width, self.patch = encoder.vit.embed_dim, encoder.vit.patch_embed.patch_size[0]
+        pooled_width = self.token_width + ADAPTER_WIDTH
+        feature_size = 3 * pooled_width + EVIDENCE_MEASURES if weighs_evidence else 2 * pooled_width
+        super().__init__(size, feature_size, multiple=self.patch)
         self.encoder = encoder
         self.cache: Callable[[Tensor], Tensor] | None = None
         self.drop = nn.Dropout(0.15)
@@ -83,6 +89,7 @@ class Dinov2(Stream):
             AdapterBlock(ADAPTER_WIDTH), AdapterBlock(ADAPTER_WIDTH), nn.LayerNorm(ADAPTER_WIDTH)
         )
         self.coarse = nn.Linear(ADAPTER_WIDTH, 1)
+        self.evidence = nn.Linear(ADAPTER_WIDTH, 1) if weighs_evidence else None
         self.expand = nn.Linear(ADAPTER_WIDTH + DETAIL_WIDTH, 16 * DECODER_WIDTH)
         self.stem = nn.Sequential(nn.Conv2d(3, 15, 4, stride=2, padding=1), nn.BatchNorm2d(15), nn.ReLU())
         self.refine = nn.Sequential(
@@ -95,35 +102,64 @@ class Dinov2(Stream):
         return self.decode(images, (self.cache or self.encoder)(images))
 
     def decode(self, images: Tensor, tokens: Tensor) -> StreamOutput:
+        side = images.shape[2] // self.patch
         last = tokens[:, :, -self.token_width :]
         # Dropping whole channels from the weights is far cheaper than dropping them from the tokens.
         kept = self.project.weight * self.drop(torch.ones_like(self.project.weight[0]))
         projected = F.linear(tokens, kept, self.project.bias)[:, 1:]
-        projected = torch.unflatten(projected, 1, (self.side, self.side))
+        projected = torch.unflatten(projected, 1, (side, side))
         grid = self.adapter(projected[..., :ADAPTER_WIDTH])
         coarse = self.coarse(grid)
 
         weights = coarse.detach().sigmoid()
         on_object = (grid * weights).sum((1, 2)) / (weights.sum((1, 2)) + 1)
         features = torch.cat([last[:, 0], last[:, 1:].mean(1), grid.mean((1, 2)), on_object], 1)
+        sides = [coarse]
+        if self.evidence is not None:
+            sides.append(self.evidence(grid))
+            patches = (part.flatten(1, 2) for part in (grid, weights, sides[1]))
+            features = torch.cat([features, *_at_evidence(last[:, 1:], *patches)], 1)
 
         cells = self.expand(torch.cat([grid, F.gelu(projected[..., ADAPTER_WIDTH:])], 3))
         cells = F.pixel_shuffle(cells.permute(0, 3, 1, 2), 4)
-        coarse = coarse.permute(0, 3, 1, 2)
-        guess = resize(coarse, cells)
-        pixels = F.interpolate(images, 8 * self.side, mode="bilinear")
+        sides = [each.permute(0, 3, 1, 2) for each in sides]
+        guess = resize(sides[0], cells)
+        pixels = F.interpolate(images, 8 * side, mode="bilinear")
         edges = self.stem(standardise(pixels).contiguous(memory_format=torch.channels_last))
         stacked = torch.cat([cells, edges, guess.sigmoid()], 1).contiguous(memory_format=torch.channels_last)
-        return StreamOutput(guess + self.refine(stacked), features, (coarse,))
+        return StreamOutput(guess + self.refine(stacked), features, tuple(sides))
 
     def loss(self, output: StreamOutput, masks: Tensor) -> Tensor:
         """Cross-entropy plus soft IoU, which makes small objects count; half as much on the patch map."""
-        fine, coarse = F.avg_pool2d(masks, 2), F.adaptive_avg_pool2d(masks, self.side)
-        return _overlap_loss(resize(output.logits, fine), fine) + _overlap_loss(output.sides[0], coarse) / 2
+        fine, coarse = F.avg_pool2d(masks, 2), F.adaptive_avg_pool2d(masks, output.sides[0].shape[2])
+        losses = _overlap_loss(resize(output.logits, fine), fine) + _overlap_loss(output.sides[0], coarse) / 2
+        if self.evidence is None:
+            return losses.mean()
+        has_object = masks.amax((1, 2, 3)) > 0
+        return (has_object * losses).mean() + _evidence_loss(output.sides[1].float(), coarse)
+
+
+def _at_evidence(tokens: Tensor, grid: Tensor, on_object: Tensor, evidence: Tensor) -> list[Tensor]:
+    """Pool (B, patches, ...) tensors where the evidence is strongest, so that a small object is not lost."""
+    attention = evidence.detach().softmax(1).transpose(1, 2)
+    peak = evidence.amax(1) / 4
+    areas = [(each.mean(1) + 1e-3).log() / 2 for each in (evidence.sigmoid(), on_object)]
+    return [(attention @ tokens)[:, 0], (attention @ grid)[:, 0], peak, *areas]
+
+
+def _evidence_loss(logits: Tensor, masks: Tensor) -> Tensor:
+    """An object counts the same whatever its size, and so do the few likeliest patches of the background."""
+    logits, masks = logits.flatten(1), masks.flatten(1)
+    missed = (masks * F.softplus(-logits)).sum(1) / (masks.sum(1) + 0.5)
+    invented = (masks == 0) * F.softplus(logits)
+    worst = invented.topk(min(8, invented.shape[1]), 1).values.mean(1)
+    return (0.3 * missed + 0.15 * worst + invented.mean(1)).mean()
 
 
 def _overlap_loss(logits: Tensor, masks: Tensor) -> Tensor:
-    maps = logits.sigmoid()
-    both = (maps * masks).sum((2, 3))
-    either = (maps + masks).sum((2, 3)) - both
-    return F.binary_cross_entropy_with_logits(logits, masks) + (1 - (both + 1) / (either + 1)).mean()
+    """One loss for each photo."""
+    maps = logits.float().sigmoid()
+    both = (maps * masks).sum((1, 2, 3))
+    either = (maps + masks).sum((1, 2, 3)) - both
+    entropy = F.binary_cross_entropy_with_logits(logits.float(), masks, reduction="none").mean((1, 2, 3))
+    return entropy + 1 - (both + 1) / (either + 1)
