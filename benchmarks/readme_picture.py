@@ -1,4 +1,4 @@
-"""Draw docs/comparison.jpg: our cut-outs beside OpenCV's, from photos that scikit-image ships."""
+"""Draw docs/comparison.jpg: cut-outs from a box, a click and no prompt, of photos that scikit-image ships."""
 
 import time
 
@@ -9,31 +9,42 @@ from cutout_peers import grabcut
 
 import pgmcore
 
-PHOTOS = [(skimage.data.coffee(), (70, 10, 488, 395)), (skimage.data.astronaut(), (15, 10, 370, 512))]
+COFFEE, BOX = skimage.data.coffee(), (70, 10, 488, 395)
+COINS, CLICK = np.dstack(3 * [skimage.data.coins()]), (347, 186)
+ASTRONAUT = skimage.data.astronaut()
 
 
-def timed(function, *arguments, **options):
+def by_opencv():
+    return np.dstack([COFFEE, grabcut(COFFEE, BOX) * np.uint8(255)])
+
+
+def by_pgmcore(photo, **options):
+    return lambda: pgmcore.infer(photo, threads=1, **options).cutout()
+
+
+COLUMNS = [
+    (COFFEE, "A box", "cv2.grabCut", by_opencv),
+    (COFFEE, "A box", "fast", by_pgmcore(COFFEE, box=BOX)),
+    (COINS, "A click", "fast", by_pgmcore(COINS, points=[CLICK])),
+    (ASTRONAUT, "No prompt", "best", by_pgmcore(ASTRONAUT, model="best")),
+]
+widths = [photo.shape[1] / photo.shape[0] for photo, *_ in COLUMNS]
+figure, panels = plt.subplots(2, len(COLUMNS), figsize=(10, 4.3), width_ratios=widths, layout="constrained")
+for (source, result), (photo, prompt, method, cut) in zip(panels.T, COLUMNS, strict=True):
+    cut()
     start = time.perf_counter()
-    return function(*arguments, **options), 1e3 * (time.perf_counter() - start)
-
-
-heights = [photo.shape[0] / photo.shape[1] for photo, _ in PHOTOS]
-figure, rows = plt.subplots(len(PHOTOS), 3, figsize=(9, 5.5), height_ratios=heights, layout="constrained")
-pgmcore.infer(*PHOTOS[0])
-for (source, theirs, ours), (photo, box) in zip(rows, PHOTOS, strict=True):
-    mask, their_ms = timed(grabcut, photo, box)
-    result, our_ms = timed(pgmcore.infer, photo, box, threads=1)
+    rgba = cut()
+    result.set_title(f"{method}, {1e3 * (time.perf_counter() - start):,.0f} ms")
+    result.imshow(0.93 - 0.1 * ((np.indices(photo.shape[:2]) // 16).sum(0) % 2), cmap="gray", vmin=0, vmax=1)
+    result.imshow(rgba)
+    source.set_title(prompt)
     source.imshow(photo)
-    source.add_patch(plt.Rectangle(box[:2], box[2] - box[0], box[3] - box[1], fill=False, color="cyan", lw=2))
-    source.set_title("photo and box")
-    checks = 0.93 - 0.1 * ((np.indices(mask.shape) // 16).sum(0) % 2)
-    for panel, rgba, title in (
-        (theirs, np.dstack([photo, mask * np.uint8(255)]), f"cv2.grabCut, {their_ms:,.0f} ms"),
-        (ours, result.cutout(), f"pgmcore.infer, {our_ms:.0f} ms"),
-    ):
-        panel.imshow(checks, cmap="gray", vmin=0, vmax=1)
-        panel.imshow(rgba)
-        panel.set_title(title)
-for panel in rows.flat:
+    if photo is COFFEE:
+        source.add_patch(
+            plt.Rectangle(BOX[:2], *np.subtract(BOX[2:], BOX[:2]), fill=False, color="cyan", lw=2)
+        )
+    if photo is COINS:
+        source.plot(*CLICK, "o", color="cyan")
+for panel in panels.flat:
     panel.set_axis_off()
 figure.savefig("docs/comparison.jpg", dpi=100, pil_kwargs={"quality": 88})

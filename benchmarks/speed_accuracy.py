@@ -1,4 +1,4 @@
-"""Draw docs/speed-accuracy.png: python benchmarks/speed_accuracy.py ../shared/data/grabcut50
+"""Write the peers' table and plot: python benchmarks/speed_accuracy.py ../shared/data/grabcut50
 
 Needs matplotlib, and transformers for SAM 2.1 tiny, which it downloads.
 """
@@ -13,9 +13,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 import torch
 from cutout_peers import cost, grabcut, grabcut_cropped, resized
+from tables import share, write_table
 from transformers import Sam2Model, Sam2Processor
 
-from pgmcore import Config, infer, infer_batch
+from pgmcore import Config, _core, infer, infer_batch
 from pgmcore.formats.labelled import labelled_cases
 from pgmcore.inputs.pixels import to_rgb8
 
@@ -24,6 +25,13 @@ SAM = "facebook/sam2.1-hiera-tiny"
 
 def ours(image, box, **options):
     return infer(image, box, threads=1, **options).mask
+
+
+def with_avx2(image, box):
+    _core.set_simd_level("avx2")
+    mask = ours(image, box)
+    _core.set_simd_level(_core.simd_levels()[-1])
+    return mask
 
 
 def grabcut_shrunk(image, box):
@@ -44,9 +52,10 @@ def sam(image, *boxes):
 torch.set_num_threads(1)
 processor, model = Sam2Processor.from_pretrained(SAM), Sam2Model.from_pretrained(SAM).eval()
 methods = {
-    "fast": ours,
-    "best": partial(ours, model="best"),
-    "Config.paper()": partial(ours, config=Config.paper()),
+    "`fast`": ours,
+    "`best`": partial(ours, model="best"),
+    "`fast`, held to AVX2": with_avx2,
+    "`Config.paper()`": partial(ours, config=Config.paper()),
     "OpenCV at 160 px": grabcut_shrunk,
     "OpenCV, cropped": grabcut_cropped,
     "OpenCV": grabcut,
@@ -67,13 +76,31 @@ ten_cuts = partial(infer_batch, [first.image] * 10, ten_boxes, model="best", thr
 seconds = cost(ten_cuts)[1], cost(sam, first.image, *ten_boxes)[1]
 print("Ten boxes in one photo: best {:.2f} s, SAM {:.2f} s".format(*seconds))
 
+means = {name: np.mean(row[1:], 0) for name, row in rows.items()}
+peers = "OpenCV", "OpenCV, cropped", "SAM 2.1 tiny"
+write_table(
+    "benchmarks.md",
+    "peers",
+    [
+        "`grabcut50`, listed boxes",
+        "IoU",
+        "Error in the box",
+        "Time",
+        *(f"Speed against {peer}" for peer in peers),
+    ],
+    [
+        [name, share(iou), f"{error:.1f}%", f"{ms:,.1f} ms"]
+        + [f"{means[peer][0] / ms:,.0f}x" if name.startswith("`") else "" for peer in peers]
+        for name, (ms, error, iou) in means.items()
+    ],
+)
+
+del means["`fast`, held to AVX2"]
 figure, axes = plt.subplots(figsize=(7, 3.8), layout="constrained")
-for name, row in rows.items():
-    milliseconds, error, iou = np.mean(row[1:], 0)
-    print(f"| {name} | {iou:.3f} | {error:.1f}% | {milliseconds:,.1f} ms |")
-    axes.scatter(milliseconds, iou, color="grey" if name.startswith(("OpenCV", "SAM")) else "crimson")
+for name, (milliseconds, _, iou) in means.items():
+    axes.scatter(milliseconds, iou, color="crimson" if name.startswith("`") else "grey")
     offset = -14 if name == "OpenCV" else 7
-    axes.annotate(name, (milliseconds, iou), (0, offset), textcoords="offset points", ha="center")
+    axes.annotate(name.strip("`"), (milliseconds, iou), (0, offset), textcoords="offset points", ha="center")
 axes.set(xscale="log", xlabel="Milliseconds a photo, on one thread", ylabel="IoU")
 axes.margins(0.12)
 axes.grid(alpha=0.3)

@@ -95,4 +95,41 @@ void remove_unmarked_parts(Logits& logits) {
   }
 }
 
+void reject_doubted_parts(const Logits& shown, Logits& proposal, Box place) {
+  constexpr int8_t kSureOfIt = 3 * kLogitScale;
+  struct Part {
+    int64_t area = 0;
+    int64_t sure = 0;
+    int8_t lowest = kCertain;
+    int8_t highest = -kCertain;
+  };
+  const auto [runs, part_of] = connected_parts(shown);
+  const auto proposed = [&](const Run& run) {
+    return pixels(proposal, {run.y - place.y0, run.x0 - place.x0, run.x1 - place.x0});
+  };
+  std::vector<Part> parts(runs.size());
+  int64_t area = 0;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    if (!runs[i].foreground) continue;
+    Part& part = parts[part_of[i]];
+    part.area += runs[i].x1 - runs[i].x0;
+    area += runs[i].x1 - runs[i].x0;
+    if (place.joined(runs[i].box()) != place) part.highest = kCertain;
+    if (part.highest == kCertain) continue;
+    Part sums = part;  // A local copy lets the loop vectorise.
+    for (const int8_t logit : proposed(runs[i])) {
+      sums.sure += logit >= kSureOfIt;
+      sums.lowest = std::min(sums.lowest, logit);
+      sums.highest = std::max(sums.highest, logit);
+    }
+    part = sums;
+  }
+  for (size_t i = 0; i < runs.size(); ++i) {
+    const Part& part = parts[part_of[i]];
+    const bool only_struck_out = part.lowest == -kCertain && part.highest < kCertain;
+    if (!only_struck_out || part.sure > 0.15 * part.area || part.area > 0.6 * area) continue;
+    for (int8_t& logit : proposed(runs[i])) logit = std::min<int8_t>(logit, -kSureOfIt);
+  }
+}
+
 }  // namespace pgm::PGM_LEVEL

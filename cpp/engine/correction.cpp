@@ -4,6 +4,7 @@
 
 #include "core/stopwatch.h"
 #include "edge/amend.h"
+#include "edge/specks.h"
 #include "engine/locate.h"
 
 namespace pgm {
@@ -54,6 +55,8 @@ Box apply_correction(Cut& cut, const PlacedMask& shown, const Correction& correc
   const Stopwatch stopwatch(Stage::edge);
   const Box window = cut.window.joined(shown.window).joined(correction.stroke_place);
   const Box place = cut.window.relative_to(window);
+  if (!correction.foreground)
+    PGM_DISPATCH(reject_doubted_parts)(*shown.logits, cut.logits, cut.window.relative_to(shown.window));
   Logits logits;
   const auto amend_within = [&](Box trusted) {
     logits = widened(*shown.logits, shown.window, window);

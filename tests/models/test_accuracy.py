@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 import skimage.data
+from scipy.ndimage import distance_transform_edt
 
 from pgmcore import Session, infer
 from pgmcore.formats.labelled import labelled_cases
@@ -63,7 +64,11 @@ def test_a_correction_leaves_distant_parts_alone(model, shared_data):
 # A hundredth under what was measured, on every second photo.
 @pytest.mark.parametrize(
     ("name", "least"),
-    [("grabcut50", {"fast": 0.924, "best": 0.961}), ("people60", {"fast": 0.88, "best": 0.91})],
+    [
+        ("grabcut50", {"fast": 0.932, "best": 0.961}),
+        ("people60", {"fast": 0.896, "best": 0.91}),
+        ("coco100", {"fast": 0.832, "best": 0.861}),
+    ],
 )
 def test_boxes_keep_their_accuracy(model, shared_data, name, least):
     cases = list(labelled_cases(shared_data / name))[::2]
@@ -81,3 +86,20 @@ def test_the_weights_of_0_2_0_open_and_give_its_mask():
     result = infer(skimage.data.coffee(), (70, 10, 488, 395), model=model)
     assert result.mask.sum() == pytest.approx(112819, rel=0.002)
     assert result.score == pytest.approx(0.889, abs=0.005)
+
+
+def three_clicks(image, truth, model):
+    """The mask after each click has gone to the deepest point of the remaining error."""
+    session, mask = Session(image, model=model), np.zeros_like(truth)
+    for _ in range(3):
+        depth = sum(distance_transform_edt(np.pad(wrong, 1)) for wrong in (truth & ~mask, mask & ~truth))
+        y, x = np.unravel_index(depth[1:-1, 1:-1].argmax(), truth.shape)
+        session.add_stroke((x, y), foreground=bool(truth[y, x]), radius=0)
+        mask = session.result.mask
+    return mask
+
+
+def test_clicks_keep_their_accuracy(model, shared_data):
+    cases = list(labelled_cases(shared_data / "coco100"))[::2]
+    ious = [case.error_and_iou(three_clicks(case.image, case.truth, model))[1] for case in cases]
+    assert np.mean(ious) > {"fast": 0.808, "best": 0.861}[model]

@@ -79,7 +79,9 @@ def test_superpixels_are_the_watershed_of_their_seeds(simd_level):
 
 @pytest.mark.parametrize("superpixels", [1, 40, 900, 50_000])
 @pytest.mark.parametrize("box", [SMALL_BOX, (0, 0, 120, 80), (50, 3, 51, 70)])
-def test_a_models_superpixels_hold_their_seeds_and_keep_to_their_side_of_the_box(simd_level, box, superpixels):
+def test_a_models_superpixels_hold_their_seeds_and_keep_to_their_side_of_the_box(
+    simd_level, box, superpixels
+):
     stages = tapped(SMALL, box, Config(superpixels=superpixels))
     labels, (xs, ys) = stages["labels"], stages["seeds"].T
     np.testing.assert_array_equal(labels[ys, xs], np.arange(labels.max() + 1))
