@@ -25,5 +25,5 @@ def run(program: str, *arguments: str | Path) -> None:
 def install(extras: str, *options: str) -> None:
     if not shutil.which("pip", path=folder("scripts")):
         venv.create(ENVIRONMENT, with_pip=True)
-    print(f"Building pgmcore[{extras}] into {ENVIRONMENT}; this takes a minute or more.", flush=True)
+    print(f"Building pgmcore[{extras}] into {ENVIRONMENT}; this can take a minute or more.", flush=True)
     run("pip", "install", "--quiet", *options, f".[{extras}]")
