@@ -12,7 +12,7 @@ from PIL import Image
 import anet
 from anet.cli import main
 from anet.model.config import Config
-from anet.model.looks import MOST_LOOKS
+from anet.model.looks import MOST_LOOKS, Look, look_closer
 from anet.model.prediction import Predictor
 from anet.training.boxes import masks_from_boxes
 
@@ -68,6 +68,14 @@ def test_a_second_look_drops_what_only_seemed_an_object():
     pixels = frame(1024, (500, 300, 60, 2))
     assert ByColour().predict(pixels, second_look=False).status == "visible"
     assert ByColour().predict(pixels).status == "empty"
+
+
+def test_an_object_seen_only_from_near_does_not_vouch_for_the_rest_of_an_empty_frame():
+    seg_logits = np.full((100, 100), -9, np.float32)
+    seg_logits[10:14, 10:14] = seg_logits[40:70, 40:70] = 5
+    overview = Look((0, 0, 1000, 1000), seg_logits, np.float32([2, 0, -9]))
+    near, rest = look_closer(overview, lambda window: Look(window, seg_logits, np.float32([0, 9, 0])))
+    assert near.window == (85, 85, 155, 155) and rest.seg_logits.max() < 0
 
 
 @pytest.mark.parametrize(

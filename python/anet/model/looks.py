@@ -77,10 +77,9 @@ def look_closer(overview: Look, look_at: Callable[[Box], Look]) -> list[Look]:
         remaining[y0:y1, x0:x1] = _ERASED
     if not closer:
         return [overview]
-    rest = overview._replace(seg_logits=remaining)
     closer.sort(key=lambda look: -look.object_logit)
-    closer = [closer[0], *(look for look in closer[1:] if look.object_logit > 0)]
-    if remaining.max() <= 0:
-        return [*closer, rest]
-    closer = [look for look in closer if look.object_logit > 0]
-    return [rest, *closer] if overview.object_logit > 0 else [*closer, rest]
+    confirmed = [look for look in closer if look.object_logit > 0]
+    if overview.object_logit > 0 and remaining.max() > 0:
+        return [overview._replace(seg_logits=remaining), *confirmed]
+    # The stream draws something in any scene. If the whole frame seemed empty, that is no object.
+    return [*(confirmed or closer[:1]), overview._replace(seg_logits=np.full_like(remaining, _ERASED))]
