@@ -186,7 +186,7 @@ def test_bad_arguments_are_named():
     seg_logits, class_logits = logits((2, 1, 4, 4))
     with pytest.raises(ValueError, match=r"seg_logits must have shape \(B, 1, h, w\), got \(2, 4, 4\)"):
         fuse(seg_logits[:, 0], class_logits)
-    with pytest.raises(ValueError, match=r"class_logits must have shape \(2, 2\), got \(1, 2\)"):
+    with pytest.raises(ValueError, match=r"class_logits must have shape \(2, 2\) or \(2, 3\), got \(1, 2\)"):
         fuse(seg_logits, class_logits[:1])
     with pytest.raises(ValueError, match="mixed devices: seg_logits on cpu, class_logits on meta"):
         fuse(seg_logits, class_logits.to("meta"))
