@@ -17,6 +17,6 @@ sanitized -c "$REQUIRE_DEVICE"
 sanitized -m pytest -q --capture=sys -k "not opcheck and not compiles and not exported" tests/kernels "$@"
 
 echo "== The thread pool and the GPU barriers, under TSan"
-g++ -std=c++20 -O0 -g1 -fsanitize=thread -Icpp -I. -Itests/native -DPGM_LEVEL=baseline -DPGM_HAS_CUDA='"emulated"' \
-  -x c++ cpp/core/*.cpp cpp/kernels/*.cpp cuda/*.cu tests/native/races.cpp -o build/sanitized/races
+g++ -std=c++20 -O0 -g1 -fsanitize=thread -Icpp -I. -Itests/native -DPGM_LEVEL=baseline -DPGM_ONLY_LEVEL=baseline \
+  -DPGM_HAS_CUDA='"emulated"' -x c++ cpp/core/*.cpp cpp/kernels/*.cpp cuda/*.cu tests/native/races.cpp -o build/sanitized/races
 TSAN_OPTIONS=halt_on_error=1 timeout 600 build/sanitized/races

@@ -158,7 +158,7 @@ def train(heads: Heads, training: Scenes, validation: Scenes, steps: int, checkp
 def sharpen(last: nn.Linear) -> None:
     """Dropout leaves the classifier undecided, and an undecided presence dims a good map."""
     for values in last.parameters():
-        values *= 2
+        values.mul_(2)
 
 
 def main() -> None:
