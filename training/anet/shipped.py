@@ -19,7 +19,7 @@ from torch.nn import functional as F
 
 import anet
 from anet.model.config import CAMOUFLAGED, EMPTY, VISIBLE
-from anet.model.looks import Look, candidates, window_around
+from anet.model.looks import candidates, window_around
 from anet.model.preprocess import square
 from anet.model.storage import SHIPPED
 from anet.serving.heads import TAPS
@@ -76,8 +76,7 @@ def closer_look(scene: Scene, seg_logits: Tensor) -> Scene:
     """The part of an empty scene in which the stream sees most of an object, as a second look frames it."""
     logits = seg_logits.detach().float().numpy()
     frame = (0, 0, scene.mask.shape[1], scene.mask.shape[0])
-    overview = Look(frame, logits, np.zeros(3, np.float32))
-    x0, y0, x1, y1 = window_around(candidates(logits)[0], overview, largest=1) or frame
+    x0, y0, x1, y1 = window_around(candidates(logits)[0], logits, frame, largest=1) or frame
     return scene.cropped(x0, y0, x1, y1) if min(x1 - x0, y1 - y0) >= 32 else scene
 
 

@@ -54,8 +54,12 @@ def add_labels(parser: argparse.ArgumentParser, masks_required: bool = True) -> 
     parser.add_argument(
         "--masks", type=Path, required=masks_required, metavar="DIR", help="named as the photos are"
     )
+    add_folders(parser, "--negatives", "empty scenes")
+
+
+def add_folders(parser: argparse.ArgumentParser, option: str, meaning: str) -> None:
     parser.add_argument(
-        "--negatives", type=Path, nargs="+", action="extend", default=[], metavar="DIR", help="empty scenes"
+        option, type=Path, nargs="+", action="extend", default=[], metavar="DIR", help=meaning
     )
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
@@ -32,15 +31,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--boxes", type=Path, metavar="PATH", help="in place of --masks: any boxes that `pgmcore masks` reads"
     )
-    folders: dict[str, Any] = {
-        "type": Path,
-        "nargs": "+",
-        "action": "extend",
-        "default": [],
-        "metavar": "DIR",
-    }
-    add("--present", **folders, help="photos that show a camouflaged object, without masks")
-    add("--visible", **folders, help="photos that show a plain animal, person or object, without masks")
+    options.add_folders(parser, "--present", "photos that show a camouflaged object, without masks")
+    options.add_folders(
+        parser, "--visible", "photos that show a plain animal, person or object, without masks"
+    )
     add(
         "-o", "--output", type=Path, required=True, metavar="OUT", help="the model's folder; repeat to resume"
     )

@@ -49,10 +49,10 @@ def candidates(seg_logits: Floats) -> list[Box]:
     return [each.box for each in sorted(found, key=lambda each: -each.confidence)]
 
 
-def window_around(cells: Box, overview: Look, largest: float = LARGEST_WINDOW) -> Box | None:
+def window_around(cells: Box, seg_logits: Floats, photo: Box, largest: float = LARGEST_WINDOW) -> Box | None:
     """Return a square of pixels with the candidate in its middle, or None if that would gain too little."""
-    frame = np.array(overview.window[2:])
-    corners = np.reshape(cells, (2, 2)) * frame / overview.seg_logits.shape[::-1]
+    frame = np.array(photo[2:])
+    corners = np.reshape(cells, (2, 2)) * frame / seg_logits.shape[::-1]
     side = max(ROOM * (corners[1] - corners[0]).max(), SMALLEST_WINDOW * frame.max())
     if side > largest * frame.max():
         return None
@@ -69,7 +69,8 @@ def look_closer(overview: Look, look_at: Callable[[Box], Look]) -> list[Look]:
     remaining = overview.seg_logits.copy()
     closer: list[Look] = []
     for x0, y0, x1, y1 in candidates(overview.seg_logits):
-        if len(closer) == MOST_LOOKS or not (window := window_around((x0, y0, x1, y1), overview)):
+        window = window_around((x0, y0, x1, y1), overview.seg_logits, overview.window)
+        if len(closer) == MOST_LOOKS or not window:
             continue
         look = look_at(window)
         look.class_logits[EMPTY] += CONTEXT_WEIGHT * (look.object_logit - overview.object_logit)

@@ -89,7 +89,7 @@ class Survey(PhotoJob):
                 files[_outline_name(task.stem)] = encode_mask(
                     mask_pixels(outline & _sees_object(values)), "PNG"
                 )
-            if not _sees_object(values):
+            if self.overlays and not _sees_object(values):
                 outline = _outline_in(levels, values)
         if self.overlays or task.earlier:
             values["tinted"] = self._has_object(values)

@@ -1,9 +1,9 @@
 """Masks to train on, cut from boxes by pgmcore."""
 
 import logging
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from anet.training.samples import Sample
+from anet.training.samples import Sample, pairing_name
 from pgmcore.files.folder import ImageFolder
 from pgmcore.formats.dataset import FILTERED_OUT
 from pgmcore.formats.png import LabelWriter
@@ -27,7 +27,7 @@ def masks_from_boxes(annotations: Path, images: Path, output: Path, progress: bo
         log.warning("%d boxes gave no mask: see %s", failed, writer.sibling(REPORT))
     samples = []
     for entry in sorted(dataset.entries, key=lambda entry: entry.name):
-        name, photo = str(PurePosixPath(entry.name).with_suffix("")).lower(), images / entry.name
+        name, photo = pairing_name(entry.name), images / entry.name
         if not entry.problem and all(box.skipped for box in entry.boxes):
             samples.append(Sample(name, photo))
         elif not entry.problem and writer.path_of(entry).exists():

@@ -61,8 +61,13 @@ def check_same_aspect(path: Path, shape: tuple[int, ...], wanted: tuple[int, ...
     log.warning("%s: resized", sizes)
 
 
+def pairing_name(relative: str) -> str:
+    """Return a relative path without its suffix and in lower case."""
+    return str(PurePosixPath(relative).with_suffix("")).lower()
+
+
 def pictures_by_name(folder: Path, skip: Iterable[Path] = ()) -> dict[str, Path]:
-    """Key a tree's pictures by relative path, without suffix and in lower case."""
+    """Key a tree's pictures by `pairing_name`."""
     found: dict[str, Path] = {}
     listing = walk(folder, IMAGE_SUFFIXES, skip=skip, results_in=results_in)
     for cause in listing.unreadable.values():
@@ -70,7 +75,7 @@ def pictures_by_name(folder: Path, skip: Iterable[Path] = ()) -> dict[str, Path]
     if not listing.names:
         raise ValueError(f"there are no pictures in {folder}")
     for relative in sorted(listing.names):
-        name = str(PurePosixPath(relative).with_suffix("")).lower()
+        name = pairing_name(relative)
         if name in found:
             raise ValueError(f"{found[name]} and {folder / relative} would pair by the same name; rename one")
         found[name] = folder / relative
