@@ -1,11 +1,13 @@
 #include "kernels/cpu_team.h"
 #include "kernels/gaussian_kl_jobs.h"
+#include "kernels/kl_product.h"
 #include "kernels/lanes.h"
 
 namespace pgm::PGM_LEVEL {
 namespace {
 
 constexpr int64_t kTaskRows = 60, kStripBytes = 16 << 10, kParallelTerms = 1 << 19;
+constexpr int64_t kWorthFactoring = 100;  // Gaussians in each set
 
 // A vector for each of N output rows, so that their sums overlap in the pipeline and share b's loads.
 template <class T, int N>
@@ -93,9 +95,28 @@ void fill_task(const KlMatrix<kFixed, T>& matrix, const VecOf<T>* tiles, int64_t
   }
 }
 
-// The same float of a few Gaussians, one in each lane.
+// Takes each block from the product if that is accurate there. `begin` is a multiple of a block's height.
+template <bool kSymmetric, class T>
+void fill_task(const KlMatrix<0, T>& matrix, const VecOf<T>* tiles, int64_t begin, int64_t end,
+               const KlProduct<T>& product) {
+  constexpr int kRows = KlProduct<T>::kRows, kColumns = KlProduct<T>::kColumns;
+  static_assert(kTaskRows % kRows == 0);
+  const int64_t middle = end - (end - begin) % kRows;
+  for (int64_t column = 0; column < matrix.columns; column += kColumns) {
+    const VecOf<T>* first = tiles + column / kLanesOf<T> * matrix.layout.size();
+    const int64_t columns = std::min<int64_t>(kColumns, matrix.columns - column);
+    for (int64_t row = begin; row < middle; row += kRows) {
+      if (columns < kColumns || !product.fill_block(row, column))
+        fill_rows<kSymmetric, kSymmetric ? 2 : 3>(matrix, first, row, row + kRows, column, columns);
+    }
+    fill_rows<kSymmetric, 1>(matrix, first, middle, end, column, columns);
+  }
+}
+
+// The same value of a few Gaussians, one in each lane.
+template <class T>
 struct AcrossGaussians {
-  const float* of[kLanesOf<double>];
+  const T* of[kLanesOf<double>];
 
   DoubleVec operator[](int k) const {
     return from_lanes<DoubleVec>([&](int lane) { return double{of[lane][k]}; });
@@ -104,29 +125,40 @@ struct AcrossGaussians {
 
 }  // namespace
 
-static uint32_t prepare_all(CpuTeam& team, PrepareJob<3, float> job) {
-  constexpr int kWidth = kLanesOf<double>, kSize = 16;
+template <int kFixed, class T>
+static uint32_t prepare_all(CpuTeam& team, PrepareJob<kFixed, T> job) {
+  constexpr int kWidth = kLanesOf<double>;
+  // Spare lanes would multiply the memory that a few huge Gaussians need.
+  if (!kFixed && job.count < kWidth) return pgm::prepare_all(team, job);
   return team.max((job.count + kWidth - 1) / kWidth, [=](int group) {
-    int index[kWidth];  // spare lanes repeat the last Gaussian
-    AcrossGaussians means, covariances;
+    int64_t index[kWidth];  // spare lanes repeat the last Gaussian
+    AcrossGaussians<T> means, covariances;
     for (int lane = 0; lane < kWidth; ++lane) {
       index[lane] = std::min(group * kWidth + lane, job.count - 1);
       means.of[lane] = job.means + index[lane] * job.mean_stride;
       covariances.of[lane] = job.covariances + index[lane] * job.covariance_stride;
     }
-    DoubleVec work[9], record[kSize];
-    const DoubleVec faults =
-        prepare_gaussian<float>(job.layout, means, covariances, work, record, [](DoubleVec x) {
-          for (int lane = 0; lane < kLanesOf<double>; ++lane) x[lane] = std::log(x[lane]);
-          return x;
-        });
-    uint32_t key = 0;
-    for (int lane = 0; lane < kWidth; ++lane) {
-      float* out = job.records + int64_t(index[lane]) * kSize;
-      for (int k = 0; k < kSize; ++k) out[k] = record[k][lane];
-      key = std::max(key, job.fault_key(index[lane], faults[lane]));
+    const auto prepare = [&](DoubleVec* work, DoubleVec* record) {
+      const DoubleVec faults =
+          prepare_gaussian<T>(job.layout, means, covariances, work, record, [](DoubleVec x) {
+            for (int lane = 0; lane < kLanesOf<double>; ++lane) x[lane] = std::log(x[lane]);
+            return x;
+          });
+      uint32_t key = 0;
+      for (int lane = 0; lane < kWidth; ++lane) {
+        T* out = job.records + index[lane] * job.layout.size();
+        for (int k = 0; k < job.layout.size(); ++k) out[k] = record[k][lane];
+        key = std::max(key, job.fault_key(index[lane], faults[lane]));
+      }
+      return key;
+    };
+    if constexpr (kFixed == 3) {
+      DoubleVec work[9], record[16];
+      return prepare(work, record);
     }
-    return key;
+    Scratch scratch;
+    return prepare(scratch.take<DoubleVec>(job.layout.precision()),
+                   scratch.take<DoubleVec>(job.layout.size()));
   });
 }
 
@@ -154,11 +186,17 @@ void kl_matrix(const KlMatrix<kFixed, T>& matrix, int threads) {
   }
   prefer_huge_pages(matrix.out, matrix.rows * matrix.columns * sizeof(T));
   if (matrix.rows * padded < kParallelTerms / size) threads = 1;
-  parallel_for((matrix.rows + kTaskRows - 1) / kTaskRows, threads, [&](int64_t task) {
-    const int64_t begin = task * kTaskRows, end = std::min(begin + kTaskRows, matrix.rows);
-    matrix.symmetric ? fill_task<true>(matrix, tiles, begin, end)
-                     : fill_task<false>(matrix, tiles, begin, end);
-  });
+  const auto fill = [&](const auto&... product) {
+    parallel_for((matrix.rows + kTaskRows - 1) / kTaskRows, threads, [&](int64_t task) {
+      const int64_t begin = task * kTaskRows, end = std::min(begin + kTaskRows, matrix.rows);
+      matrix.symmetric ? fill_task<true>(matrix, tiles, begin, end, product...)
+                       : fill_task<false>(matrix, tiles, begin, end, product...);
+    });
+  };
+  if constexpr (!kFixed) {
+    if (std::min(matrix.rows, matrix.columns) >= kWorthFactoring) return fill(KlProduct<T>(matrix, scratch));
+  }
+  fill();
 }
 
 #define PGM_INSTANTIATE(kFixed, T)    \

@@ -30,7 +30,7 @@ struct PrepareJob {
   }
 };
 
-// Returns the largest fault key. The CPU has a SIMD overload for colours.
+// Returns the largest fault key. The CPU has a SIMD overload.
 template <class Team, int kFixed, class T>
 PGM_STEPS uint32_t prepare_all(Team& team, PrepareJob<kFixed, T> job) {
   return team.max(job.count, [=](int i) {

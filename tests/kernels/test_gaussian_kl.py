@@ -15,7 +15,7 @@ def error_bound(means_a, covs_a, means_b, covs_b):
     The kernel sums t = d (d + 1) / 2 products of a precision entry and an entry of
     M = S_a - S_b + gap gap'. Each factor carries at most 4 roundings and the sum adds t + 2 more, each of at
     most half an epsilon of the terms' magnitudes. The inverse comes from float64, here and in the reference,
-    with a relative error of d * condition * epsilon in norm.
+    with a relative error of d * condition * epsilon in norm. Large sets may be off by 2^-30 of the result too.
     """
     eps, d = np.finfo(means_a.dtype).eps, means_a.shape[1]
     means_a, covs_a, means_b, covs_b = (x.astype(np.float64) for x in (means_a, covs_a, means_b, covs_b))
@@ -26,7 +26,9 @@ def error_bound(means_a, covs_a, means_b, covs_b):
     magnitude = ((precision * moments).sum((2, 3)) + log_dets) / 2
     norms = np.linalg.norm(precision, axis=(1, 2)) * np.linalg.norm(moments, axis=(2, 3)) + d
     inversion = d * 2.0**-52 * (np.linalg.cond(covs_b) * norms + np.linalg.cond(covs_a)[:, None])
-    return (d * (d + 1) / 2 + 7) * eps / 2 * magnitude + inversion
+    as_product = d >= 5 and min(len(means_a), len(means_b)) >= 100
+    product = as_product * 2.0**-30 * reference.gaussian_kl(means_a, covs_a, means_b, covs_b)
+    return (d * (d + 1) / 2 + 7) * eps / 2 * magnitude + inversion + product
 
 
 def assert_matches_reference(backend, a, b):
@@ -54,6 +56,7 @@ def assert_matches_reference(backend, a, b):
         (8, 11, 4),
         (7, 19, 24),
         (2900, 3, 3),
+        (131, 117, 6),
     ],
 )
 def test_matches_the_reference(backend, rng, rows, columns, dimension, dtype):
@@ -81,6 +84,15 @@ def test_similar_gaussians_far_from_the_origin_keep_their_accuracy(backend, rng)
     assert_matches_reference(backend, (means, covs), (moved, covs))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("condition", [10, 1e5])
+def test_large_sets_keep_their_accuracy_where_a_product_would_cancel(backend, rng, dtype, condition):
+    means, covs = random_gaussians(rng, 110, 5, dtype, condition)
+    means[:50] += 1e4
+    assert (backend(gaussian_kl, means, covs, means, covs).diagonal() == 0).all()
+    assert_matches_reference(backend, (means, covs), (means + dtype(2**-8), covs))
+
+
 def test_agrees_with_torch_distributions(rng):
     a, b = ([torch.tensor(x) for x in random_gaussians(rng, 5, 4, np.float64)] for _ in "ab")
     normal = torch.distributions.MultivariateNormal
@@ -100,8 +112,9 @@ def test_is_unchanged_by_an_affine_map_and_symmetric_when_asked(seed, dimension,
     np.testing.assert_allclose(gaussian_kl(*mapped, *mapped, symmetric="min"), least, atol=1e-7)
 
 
-def test_threads_and_memory_layout_change_nothing(rng):
-    means, covs = random_gaussians(rng, 600)
+@pytest.mark.parametrize("dimension", [3, 6])
+def test_threads_and_memory_layout_change_nothing(rng, dimension):
+    means, covs = random_gaussians(rng, 600, dimension)
     expected = gaussian_kl(means, covs, means, covs, threads=1)
     strided, swapped = np.repeat(means, 2, 0)[::2], np.asfortranarray(covs).astype(">f4")
     strided.flags.writeable = False
