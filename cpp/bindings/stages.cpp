@@ -40,8 +40,13 @@ py::tuple inputs_of_network(const Packed<float>& colours, const std::optional<Pa
   const Box seen = box_within(window, {0, 0, INT32_MAX, INT32_MAX});
   auto rgb = make_planes<float>(side, side);
   for (py::ssize_t i = 0; i < colours.size(); ++i) rgb[i % 3].data()[i / 3] = colours.data()[i];
-  Tensor prompt(side, side, kPromptPlanes);
-  if (planes) std::copy_n(planes->data(), prompt.size(), prompt.data());
+  GridPrompt prompt{false, Plane<uint8_t>(side, side), Plane<float>(side, side)};
+  for (int i = 0; planes && i < side * side; ++i) {
+    const float* cell = planes->data() + i * kPromptPlanes;
+    prompt.has_box |= cell[kBoxCover] != 0;
+    prompt.marks.data()[i] = (cell[kForegroundMarks] != 0) | (cell[kBackgroundMarks] != 0) << 1;
+    prompt.signed_prior.data()[i] = cell[kSignedPrior];
+  }
   const auto inputs =
       network_inputs(rgb, {box_within(box, seen), seen, side, side}, planes ? &prompt : nullptr);
   return py::make_tuple(to_array(inputs.cells), to_array(inputs.blocks));

@@ -1,6 +1,7 @@
 #include "engine/network_predictor.h"
 
 #include <cmath>
+#include <numeric>
 
 namespace pgm {
 namespace {
@@ -65,10 +66,9 @@ Tensor place_input(const Frame& frame, int channels) {
 }
 
 // A single cell would be lost in the strided layers, so a mark becomes a small cone.
-void add_mark(Tensor& cells, int x, int y, float sign) {
-  constexpr int kRadius = 4;
+void add_mark(Tensor& cells, int x, int y, float sign, int radius) {
   const Box around =
-      Box{x, y, x + 1, y + 1}.grown(kRadius, kRadius).clipped({0, 0, cells.width(), cells.height()});
+      Box{x, y, x + 1, y + 1}.grown(radius, radius).clipped({0, 0, cells.width(), cells.height()});
   for (int row = around.y0; row < around.y1; ++row) {
     for (int column = around.x0; column < around.x1; ++column) {
       const float height = 4 - 0.2f * ((row - y) * (row - y) + (column - x) * (column - x));
@@ -91,74 +91,77 @@ void add_nearness(Tensor& blocks, int x, int y, int label_offset) {
   }
 }
 
-void add_prompt(NetworkInputs& inputs, const Tensor& planes) {
-  Tensor& blocks = inputs.blocks;
-  bool has[kPromptPlanes] = {};
+bool is_surrounded(const Plane<uint8_t>& marks, int x, int y, int width, int height) {
+  const uint8_t own = marks[y][x];
+  return x > 0 && y > 0 && x + 1 < width && y + 1 < height && marks[y][x - 1] == own &&
+         marks[y][x + 1] == own && marks[y - 1][x] == own && marks[y + 1][x] == own;
+}
+
+// Returns whether there is a foreground mark.
+bool add_marks(NetworkInputs& inputs, const Plane<uint8_t>& marks) {
+  bool has_foreground = false;
   // The first mark of each label in a block stands for the others, which bounds the work.
-  Plane<std::array<bool, 2>> told(blocks.width(), blocks.height(), {});
-  for (int y = 0; y < blocks.height() * kBlock; ++y) {
-    for (int left = 0; left < blocks.width() * kBlock; left += kBlock) {
-      float sums[kPromptPlanes] = {};
-      for (int x = left; x < left + kBlock; ++x) {
-        for (int plane = 0; plane < kPromptPlanes; ++plane) sums[plane] += planes.at(y, x)[plane];
-        inputs.cells.at(y, x)[kCellPrior] = planes.at(y, x)[kSignedPrior];
-      }
-      for (int plane = 0; plane < kPromptPlanes; ++plane) has[plane] |= sums[plane] != 0;
-      blocks.at(y / kBlock, left / kBlock)[kMeanPrior] += sums[kSignedPrior] / (kBlock * kBlock);
+  Plane<std::array<bool, 2>> told(inputs.blocks.width(), inputs.blocks.height(), {});
+  const auto is_marked = [](auto bits) { return bits != 0; };
+  const int width = told.width() * kBlock;
+  const int height = marks.size() ? told.height() * kBlock : 0;
+  for (int y = 0; y < height; ++y) {
+    for (int x = 0; (x = find_in_row(marks[y], x, width, is_marked)) < width; ++x) {
+      has_foreground |= marks[y][x] & 1;
+      // Within a stroke, the neighbours' cones hide all but the tip.
+      const int radius = is_surrounded(marks, x, y, width, height) ? 0 : 4;
       for (const int offset : {0, 1}) {
-        if (sums[kForegroundMarks + offset] == 0) continue;
-        for (int x = left; x < left + kBlock; ++x) {
-          if (planes.at(y, x)[kForegroundMarks + offset] == 0) continue;
-          add_mark(inputs.cells, x, y, offset ? -1 : 1);
-          if (!std::exchange(told[y / kBlock][left / kBlock][offset], true))
-            add_nearness(blocks, x, y, offset);
-        }
+        if (!(marks[y][x] >> offset & 1)) continue;
+        add_mark(inputs.cells, x, y, offset ? -1 : 1, radius);
+        if (!std::exchange(told[y / kBlock][x / kBlock][offset], true))
+          add_nearness(inputs.blocks, x, y, offset);
       }
     }
   }
-  for (int i = 0; i < blocks.rows(); ++i) {
-    blocks[i][kHasPrior] = has[kSignedPrior];
-    blocks[i][kHasBox] = has[kBoxCover];
-    blocks[i][kHasForeground] = has[kForegroundMarks];
-  }
+  return has_foreground;
 }
 
-NetworkInputs unprompted_inputs(const Planes<float>& rgb, const Frame& frame) {
-  return {colour_input<kPromptedChannels>(rgb, frame), place_input(frame, kBlockChannels)};
+// Returns whether the prior says anything.
+bool add_prior(NetworkInputs& inputs, const Plane<float>& signed_prior) {
+  bool leans = false;
+  for (int top = 0; top + kBlock <= signed_prior.height(); top += kBlock) {
+    std::vector<float> columns(signed_prior.width());
+    for (int y = top; y < top + kBlock; ++y) {
+      const float* row = signed_prior[y];
+      float* cells = inputs.cells.at(y, 0);
+      for (size_t x = 0; x < columns.size(); ++x) columns[x] += row[x];
+      for (size_t x = 0; x < columns.size(); ++x) cells[x * kPromptedChannels + kCellPrior] = row[x];
+    }
+    for (int x = 0; x < inputs.blocks.width(); ++x) {
+      const float sum = std::reduce(&columns[x * kBlock], &columns[x * kBlock] + kBlock);
+      inputs.blocks.at(top / kBlock, x)[kMeanPrior] = sum / (kBlock * kBlock);
+      leans |= sum != 0;
+    }
+  }
+  return leans;
 }
 
 }  // namespace
 
-NetworkInputs network_inputs(const Planes<float>& rgb, const Frame& frame, const Tensor* planes) {
-  if (!planes) return {colour_input<kColourChannels>(rgb, frame), place_input(frame, kPlaceChannels)};
-  NetworkInputs inputs = unprompted_inputs(rgb, frame);
-  add_prompt(inputs, *planes);
-  return inputs;
-}
-
-namespace {
-
-NetworkInputs inputs_for(const Planes<float>& rgb, const Query& query, bool reads_marks) {
-  if (!reads_marks) return network_inputs(rgb, query.frame, nullptr);
-  const Prompt& prompt = query.prompt;
-  if (!prompt.marks.runs.empty() || prompt.prior.given()) {
-    const Tensor planes = prompt_planes(query, true);
-    return network_inputs(rgb, query.frame, &planes);
+NetworkInputs network_inputs(const Planes<float>& rgb, const Frame& frame, const GridPrompt* prompt) {
+  if (!prompt) return {colour_input<kColourChannels>(rgb, frame), place_input(frame, kPlaceChannels)};
+  NetworkInputs inputs{colour_input<kPromptedChannels>(rgb, frame), place_input(frame, kBlockChannels)};
+  const bool has_foreground = add_marks(inputs, prompt->marks);
+  const bool has_prior = add_prior(inputs, prompt->signed_prior);
+  for (int i = 0; i < inputs.blocks.rows(); ++i) {
+    inputs.blocks[i][BlockChannel::kHasPrior] = has_prior;
+    inputs.blocks[i][kHasBox] = prompt->has_box;
+    inputs.blocks[i][kHasForeground] = has_foreground;
   }
-  // Of the prompt planes, the network would learn only whether there is a box.
-  NetworkInputs inputs = unprompted_inputs(rgb, query.frame);
-  const bool has_box = prompt.box && !prompt.box->clipped(query.frame.window).empty();
-  for (int i = 0; i < inputs.blocks.rows(); ++i) inputs.blocks[i][kHasBox] = has_box;
   return inputs;
 }
-
-}  // namespace
 
 std::vector<Tensor> NetworkPredictor::predict(std::span<const Query> queries) const {
   std::vector<Tensor> maps;
   for (const Query& query : queries) {
     const auto& rgb = *static_cast<const Planes<float>*>(query.encoding);
-    auto [cells, blocks] = inputs_for(rgb, query, reads_marks());
+    const GridPrompt prompt = reads_marks() ? grid_prompt(query) : GridPrompt{};
+    auto [cells, blocks] = network_inputs(rgb, query.frame, reads_marks() ? &prompt : nullptr);
     maps.push_back(network_.run(std::move(cells), std::move(blocks)));
   }
   return maps;

@@ -17,8 +17,8 @@ struct NetworkInputs {
   Tensor blocks;
 };
 
-// `planes` are the prompt planes, or null for a network that reads no marks.
-NetworkInputs network_inputs(const Planes<float>& rgb, const Frame& frame, const Tensor* planes);
+// `prompt` is null for a network that reads no marks.
+NetworkInputs network_inputs(const Planes<float>& rgb, const Frame& frame, const GridPrompt* prompt);
 
 class NetworkPredictor final : public Predictor {
  public:

@@ -4,6 +4,23 @@
 
 namespace pgm {
 
+GridPrompt grid_prompt(const Query& query) {
+  const Frame& frame = query.frame;
+  const Prompt& prompt = query.prompt;
+  GridPrompt grid;
+  grid.has_box = prompt.box && !prompt.box->clipped(frame.window).empty();
+  if (!prompt.marks.runs.empty()) grid.marks = Plane<uint8_t>(frame.width, frame.height, 0);
+  for (const auto& [cells, background, foreground] : marked_cells(prompt.marks, frame)) {
+    for (int y = cells.y0; y < cells.y1; ++y) {
+      for (int x = cells.x0; x < cells.x1; ++x) grid.marks[y][x] |= foreground | background << 1;
+    }
+  }
+  if (prompt.prior.given()) grid.signed_prior = average_prior(prompt.prior, query.image, frame);
+  for (float& mean : std::span(grid.signed_prior.data(), grid.signed_prior.size()))
+    mean = std::clamp(2 * mean - 1, -1.f, 1.f);
+  return grid;
+}
+
 Tensor prompt_planes(const Query& query, bool with_marks) {
   const Frame& frame = query.frame;
   const Prompt& prompt = query.prompt;
@@ -16,19 +33,12 @@ Tensor prompt_planes(const Query& query, bool with_marks) {
   }
   if (!with_marks) return planes;
 
-  for (const auto& [cells, background, foreground] : marked_cells(prompt.marks, frame)) {
-    for (int y = cells.y0; y < cells.y1; ++y) {
-      for (int x = cells.x0; x < cells.x1; ++x) {
-        if (foreground) planes.at(y, x)[kForegroundMarks] = 1;
-        if (background) planes.at(y, x)[kBackgroundMarks] = 1;
-      }
-    }
+  const auto [has_box, marks, signed_prior] = grid_prompt(query);
+  for (size_t i = 0; i < marks.size(); ++i) {
+    planes[i][kForegroundMarks] = marks.data()[i] & 1;
+    planes[i][kBackgroundMarks] = marks.data()[i] >> 1;
   }
-  if (prompt.prior.given()) {
-    const Plane<float> mean = average_prior(prompt.prior, query.image, frame);
-    for (int i = 0; i < planes.rows(); ++i)
-      planes[i][kSignedPrior] = std::clamp(2 * mean.data()[i] - 1, -1.f, 1.f);
-  }
+  for (size_t i = 0; i < signed_prior.size(); ++i) planes[i][kSignedPrior] = signed_prior.data()[i];
   return planes;
 }
 

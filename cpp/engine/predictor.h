@@ -29,6 +29,15 @@ struct Query {
   const void* encoding = nullptr;
 };
 
+// What the prompt planes say beside the box, in a form that is quick to make and to read.
+struct GridPrompt {
+  bool has_box = false;
+  Plane<uint8_t> marks;       // Bit 0 for foreground and bit 1 for background. Empty without marks.
+  Plane<float> signed_prior;  // Empty without a prior.
+};
+
+GridPrompt grid_prompt(const Query& query);
+
 // (height, width, kPromptPlanes). Without `with_marks`, all but the box's cover is zero.
 Tensor prompt_planes(const Query& query, bool with_marks);
 

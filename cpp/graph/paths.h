@@ -8,7 +8,7 @@
 
 namespace pgm {
 
-// Dijkstra's distances from the seeds, capped at `limit`. `distance` has a length for each CSR entry.
+// The distances from the seeds, capped at `limit`. `distance` has a length for each CSR entry.
 std::vector<float> path_lengths(const Graph& graph, std::span<const float> distance,
                                 const std::vector<int>& seeds, float limit);
 

@@ -23,20 +23,25 @@ void measure(const Superpixels& superpixels, const Planes<float>& lab, float rid
     const auto [x, y] = superpixels.seeds[i];
     sums[i] = Sums{Quad{lab[0][y][x], lab[1][y][x], lab[2][y][x], float(x)}, Quad{}, Quad{}, Quad{}};
   }
-  for (int y = 0; y < labels.height(); ++y) {
-    const int32_t* label = labels[y];
-    const float* lightness = lab[0][y];
-    const float* a = lab[1][y];
-    const float* b = lab[2][y];
-    const Quad one{0, 0, 0, 1};
-    const Quad row{0, 0, 0, float(y)};
-    for (int x = 0, width = labels.width(); x < width; ++x) {
-      Sums& sum = sums[label[x]];
-      const Quad d = Quad{lightness[x], a[x], b[x], float(x)} - sum.origin;
-      const Quad colour = d * (1 - one);
-      sum.first += d;
-      sum.squares += colour * colour + one;
-      sum.products += colour * __builtin_shufflevector(colour, colour, 1, 2, 0, 3) + row;
+  const auto add = [&, label = labels.data(), lightness = lab[0].data(), a = lab[1].data(),
+                    b = lab[2].data()](size_t at, float x, Quad row) {
+    constexpr Quad kOne{0, 0, 0, 1};
+    Sums& sum = sums[label[at]];
+    const Quad d = Quad{lightness[at], a[at], b[at], x} - sum.origin;
+    const Quad colour = d * (1 - kOne);
+    const Quad first = sum.first + d, squares = sum.squares + (colour * colour + kOne);
+    sum.products += colour * __builtin_shufflevector(colour, colour, 1, 2, 0, 3) + row;
+    sum.first = first, sum.squares = squares;
+  };
+  // Each sum waits for the last of its region, so two distant rows take turns.
+  const size_t width = labels.width();
+  const int half = (labels.height() + 1) / 2;
+  for (int y = 0; y < half; ++y) {
+    const Quad upper{0, 0, 0, float(y)}, lower{0, 0, 0, float(y + half)};
+    const bool has_lower = y + half < labels.height();
+    for (size_t x = 0; x < width; ++x) {
+      add(y * width + x, int(x), upper);
+      if (has_lower) add((y + half) * width + x, int(x), lower);
     }
   }
   regions.places.resize(count);
@@ -66,49 +71,74 @@ void measure(const Superpixels& superpixels, const Planes<float>& lab, float rid
   }
 }
 
-std::vector<Edge> find_edges(const Plane<int32_t>& labels, const Plane<uint8_t>& gradient, int count) {
-  // A hash table from pairs of nodes to edges. The graph is planar but for stray cells, so it has about 3
-  // edges a node and the table stays sparse.
-  const int bits = std::bit_width(16u * count);
-  Plane<int32_t> table(1 << bits, 1, -1);
-  Plane<int32_t> crossings(labels.width(), 1);
-  int32_t* slots = table.data();
-  int32_t* crossing = crossings.data();
-  std::vector<Edge> edges;
-  edges.reserve(3 * count);
-  const auto scan = [&](const int32_t* here, const int32_t* there, const uint8_t* level,
-                        const uint8_t* level_there, int width) {
-    // First list where the label changes, without a branch.
-    int found = 0;
-    for (int x = 0; x < width; ++x) {
-      crossing[found] = x;
-      found += here[x] != there[x];
+// The boundaries between regions, as a hash table. The graph is planar but for stray cells, so it has about 3
+// edges a node and the table stays sparse.
+class Boundaries {
+ public:
+  explicit Boundaries(int nodes)
+      : bits_(std::bit_width(8u * nodes)), table_(1 << bits_, 1, {}), order_(table_.width() / 2 + 1, 1) {}
+
+  // Adds the pairs of cells whose labels differ. New and known boundaries take the same branch.
+  void add(const int32_t* here, const int32_t* there, const uint8_t* level, const uint8_t* level_there,
+           std::span<const int32_t> crossings) {
+    Boundary* const table = table_.data();
+    uint32_t* const order = order_.data();
+    const uint32_t last = table_.width() - 1, shift = 64 - bits_;
+    uint32_t count = count_;
+    for (const int x : crossings) {
+      const uint64_t nodes = uint64_t(std::min(here[x], there[x])) << 32 | std::max(here[x], there[x]);
+      uint32_t slot = nodes * 0x9e3779b97f4a7c15u >> shift;
+      while (std::min(table[slot].nodes, table[slot].nodes ^ nodes)) slot = (slot + 1) & last;
+      Boundary& boundary = table[slot];
+      if (count > last / 2 && !boundary.nodes) continue;
+      order[count] = slot;
+      count += !boundary.nodes;
+      boundary = {nodes, boundary.length + 1, boundary.levels + level[x] + level_there[x]};
     }
-    for (int k = 0; k < found; ++k) {
-      const int x = crossing[k];
-      const int first = std::min(here[x], there[x]);
-      const int second = here[x] + there[x] - first;
-      uint32_t slot = (first * 0x9e3779b1u + second * 0x85ebca6bu) >> (32 - bits);
-      for (;; slot = (slot + 1) & ((1u << bits) - 1)) {
-        if (slots[slot] < 0) {
-          if (2 * edges.size() > table.size()) break;
-          slots[slot] = static_cast<int32_t>(edges.size());
-          edges.push_back({first, second, 0, 0});
-        }
-        Edge& edge = edges[slots[slot]];
-        if (edge.first != first || edge.second != second) continue;
-        edge.length += 1;
-        edge.gradient += level[x] + level_there[x];
-        break;
-      }
-    }
-  };
-  for (int y = 0; y < labels.height(); ++y) {
-    scan(labels[y], labels[y] + 1, gradient[y], gradient[y] + 1, labels.width() - 1);
-    if (y > 0) scan(labels[y - 1], labels[y], gradient[y - 1], gradient[y], labels.width());
+    count_ = count;
   }
-  for (Edge& edge : edges) edge.gradient /= 2 * edge.length;
-  return edges;
+
+  std::vector<Edge> edges() const {
+    std::vector<Edge> edges(count_);
+    for (uint32_t k = 0; k < count_; ++k) {
+      const auto [nodes, length, levels] = table_.data()[order_.data()[k]];
+      edges[k] = {int32_t(nodes >> 32), int32_t(nodes), float(length), levels / (2.f * length)};
+    }
+    return edges;
+  }
+
+ private:
+  struct Boundary {
+    uint64_t nodes;  // Zero in a free slot.
+    uint32_t length, levels;
+  };
+
+  int bits_;
+  Plane<Boundary> table_;
+  Plane<uint32_t> order_;  // The slots, as they were taken.
+  uint32_t count_ = 0;
+};
+
+std::vector<Edge> find_edges(const Plane<int32_t>& labels, const Plane<uint8_t>& gradient, int count) {
+  Boundaries boundaries(count);
+  Plane<int32_t> crossings(labels.width(), 2);
+  int32_t* __restrict across = crossings[0], * __restrict down = crossings[1];
+  for (int y = 0, width = labels.width(); y < labels.height(); ++y) {
+    // First list where the label changes, without a branch.
+    const int above = std::max(y - 1, 0);
+    const int32_t *row = labels[y], *upper = labels[above];
+    size_t found_across = 0, found_down = 0;
+    int32_t left = row[0];
+    for (int x = 0; x < width; ++x) {
+      const int32_t label = row[x];
+      across[found_across] = x - 1, down[found_down] = x;
+      found_across += label != left, found_down += label != upper[x];
+      left = label;
+    }
+    boundaries.add(row, row + 1, gradient[y], gradient[y] + 1, {across, found_across});
+    boundaries.add(upper, row, gradient[above], gradient[y], {down, found_down});
+  }
+  return boundaries.edges();
 }
 
 void build_csr(Regions& regions) {

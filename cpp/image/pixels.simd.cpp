@@ -110,7 +110,7 @@ struct Taps {
       float total = 0;
       for (int k = 0; k < count; ++k) {
         position[i * count + k] = std::clamp(first + k, 0, source_size - 1);
-        weight[i * count + k] = std::max(0.0, 1 - std::abs(first + k - centre) / radius);
+        weight[i * count + k] = std::max(0.f, float(radius - std::abs(first + k - centre)));
         total += weight[i * count + k];
       }
       for (int k = 0; k < count; ++k) weight[i * count + k] /= total;
