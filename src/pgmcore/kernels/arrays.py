@@ -63,21 +63,10 @@ class NumpyArrays:
         return csr_array((values, columns, row_start), shape=(len(row_start) - 1,) * 2)
 
 
-def _capsule(array: Array) -> object:
-    """Return a DLPack capsule, without synchronising: the kernel runs on the library's own stream."""
-    try:
-        return array.__dlpack__(stream=-1, max_version=(1, 0))
-    except TypeError:  # DLPack's way to tell a library from before versioned capsules
-        return array.__dlpack__(stream=-1)
-
-
 def tensor_capsule(tensor: Any) -> object:
-    """Return a torch tensor's DLPack capsule, which can express neither a gradient nor a lazy negation."""
-    plain = (tensor.detach() if tensor.requires_grad else tensor).resolve_neg().contiguous()
-    if plain.is_cpu:
-        return _capsule(plain)
-    with sys.modules["torch"].cuda.device(plain.device):
-        return _capsule(plain)
+    """Return a torch tensor's DLPack capsule, which cannot express a lazy negation."""
+    # `__dlpack__` takes 2 µs, as long as a small kernel.
+    return sys.modules["torch"].utils.dlpack.to_dlpack(tensor.resolve_neg().contiguous())
 
 
 def torch_stream(device: Any) -> int | None:
@@ -160,7 +149,10 @@ class CupyArrays(NumpyArrays):
 
     def export(self, array: Array) -> object:
         with self.gpu:
-            return _capsule(array)
+            try:  # -1 asks for no synchronisation, as the kernel runs on CuPy's own stream
+                return array.__dlpack__(stream=-1, max_version=(1, 0))
+            except TypeError:  # DLPack's way to tell a library from before versioned capsules
+                return array.__dlpack__(stream=-1)
 
     def stream(self) -> int | None:
         with self.gpu:
