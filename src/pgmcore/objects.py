@@ -5,6 +5,9 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pgmcore import _core
 from pgmcore.config import Config
 from pgmcore.inference import infer_batch
@@ -23,6 +26,8 @@ from pgmcore.models import Model, weights
 from pgmcore.result import Result
 
 MOST_OBJECTS = 20_000
+# Two cuts are of one object from these IoUs of their boxes and of their masks.
+_SAME_BOX, _SAME_MASK = 0.7, 0.8
 
 
 def infer_objects(
@@ -39,11 +44,12 @@ def infer_objects(
 
     Each box is cut as by `infer`, whose arguments these are. The objects whose boxes overlap then compete for
     each superpixel in one multi-label model, and every pixel that any of them claimed goes to exactly one.
+    A box that gives nearly the same mask as an earlier one takes no part.
 
     Returns
     -------
     list of Result
-        One for each box, in order. An object that loses all its pixels, as a repeated box does, has the flag
+        One for each box, in order. Such a repeat, and an object that loses all its pixels, has the flag
         "empty" and a score of zero.
 
     Examples
@@ -82,7 +88,46 @@ def make_exclusive(
 ) -> list[Result]:
     """Settle the overlaps of one photo's results, each cut from its box with no other prompt."""
     _check_count(len(results))
-    return [result for result, _ in compete(results, boxes, _shipped_networks(), checked_threads(threads))]
+    kept = _without_repeats(results, boxes)
+    rivals = [results[index] for index in kept], [boxes[index] for index in kept]
+    settled = dict(zip(kept, compete(*rivals, _shipped_networks(), checked_threads(threads)), strict=True))
+    return [
+        settled[index][0]
+        if index in settled
+        else _with_logits(result, np.full_like(result._logits, -_core.CERTAIN))
+        for index, result in enumerate(results)
+    ]
+
+
+def _without_repeats(results: Sequence[Result], boxes: Sequence[Box]) -> list[int]:
+    """Detectors often box one object twice, and two equal claims would tear it in two."""
+    kept: list[int] = []
+    corners = np.empty((4, len(boxes)))  # of the kept ones
+    for index, (x0, y0, x1, y1) in enumerate(boxes):
+        left, top, right, bottom = corners[:, : len(kept)]
+        widths = np.minimum(right, x1) - np.maximum(left, x0)
+        shared = np.maximum(widths, 0) * (np.minimum(bottom, y1) - np.maximum(top, y0))
+        either = (right - left) * (bottom - top) + (x1 - x0) * (y1 - y0) - shared
+        alike = (results[kept[place]] for place in np.flatnonzero(shared >= _SAME_BOX * either))
+        if not any(_mask_iou(results[index], earlier) >= _SAME_MASK for earlier in alike):
+            corners[:, len(kept)] = x0, y0, x1, y1
+            kept.append(index)
+    return kept
+
+
+def _mask_iou(first: Result, second: Result) -> float:
+    from pgmcore.formats.masks import MaskWindow
+
+    own, other = first.window_mask, MaskWindow(second.window_mask, *second.window[:2])
+    shared = np.count_nonzero(own & other.within(first.window).pixels)
+    return float(shared / max(np.count_nonzero(own) + np.count_nonzero(other.pixels) - shared, 1))
+
+
+def _with_logits(result: Result, logits: NDArray[np.int8]) -> Result:
+    result = dataclasses.replace(result, _logits=logits, _made={})
+    if logits.max() > 0:
+        return result
+    return dataclasses.replace(result, score=0.0, flags=result.flags | {"empty"})
 
 
 def compete(
@@ -97,14 +142,11 @@ def compete(
         (box, result.window, result._colours, result._logits, result.score)
         for result, box in zip(results, boxes, strict=True)
     ]
-    settled = []
-    for result, (logits, tapped) in zip(results, _core.compete(claims, networks, threads, taps), strict=True):
-        if logits is not None:
-            result = dataclasses.replace(result, _logits=logits, _made={})
-            if logits.max() <= 0:
-                result = dataclasses.replace(result, score=0.0, flags=result.flags | {"empty"})
-        settled.append((result, tapped))
-    return settled
+    settled = _core.compete(claims, networks, threads, taps)
+    return [
+        (result if logits is None else _with_logits(result, logits), tapped)
+        for result, (logits, tapped) in zip(results, settled, strict=True)
+    ]
 
 
 def _check_count(count: int) -> None:

@@ -42,8 +42,14 @@ def boxes(draw):
 def test_each_claimed_pixel_goes_to_exactly_one_box_that_holds_it(boxes, transparent):
     image = np.dstack([COFFEE, 255 * (COFFEE[..., 1] > 40).astype(np.uint8)]) if transparent else COFFEE
     results = infer_objects(image, boxes, threads=1)
-    claimed = np.any([infer(image, box, threads=1).mask for box in boxes], 0)
-    np.testing.assert_array_equal(np.sum([result.mask for result in results], 0), claimed)
+    alone = np.array([infer(image, box, threads=1).mask for box in boxes])
+    owners = np.sum([result.mask for result in results], 0)
+    # Only a repeat's claim lapses, and most of that is an earlier box's too.
+    firsts = [
+        not any((mask & other).sum() >= 0.8 * (mask | other).sum() for other in alone[:k])
+        for k, mask in enumerate(alone)
+    ]
+    assert (alone[firsts].any(0) <= owners).all() and (owners <= alone.any(0)).all()
     for result, (x0, y0, x1, y1) in zip(results, boxes, strict=True):
         assert result.mask[y0:y1, x0:x1].sum() == result.mask.sum()
         assert ("empty" in result.flags) == (not result.mask.any())
@@ -55,8 +61,9 @@ def test_an_object_without_rivals_is_as_infer_cuts_it():
     assert infer_objects(PHOTO, []) == []
 
 
-def test_a_repeated_box_leaves_the_later_one_empty():
-    first, second = infer_objects(PHOTO, np.array([BOX, BOX]))
+@pytest.mark.parametrize("shift", [(0, 0, 0, 0), (4, -3, 5, 2), (-6, -6, 6, 6)])
+def test_a_second_box_round_one_object_leaves_it_whole_to_the_first(shift):
+    first, second = infer_objects(PHOTO, np.array([BOX, np.add(BOX, shift)]))
     np.testing.assert_array_equal(first.mask, infer(PHOTO, BOX).mask)
     assert (second.flags, second.score, second.mask.any()) == ({"empty"}, 0, False)
 
