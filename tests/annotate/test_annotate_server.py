@@ -4,12 +4,15 @@ import asyncio
 import http.client
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from annotate_page import running_server
 from annotate_work import WORK
 from box_samples import photo_of, write_photos
 from pgmcore.annotate.sources import open_project
+from pgmcore.files.images import read_image
 
 aiohttp = pytest.importorskip("aiohttp")
 
@@ -128,3 +131,13 @@ def test_the_address_given_to_the_browser_works_once(images):
 
     with open_project(images, read_only=True) as project:
         assert asyncio.run(statuses(project)) == [200, 403]
+
+
+def test_a_downloaded_cutout_keeps_a_deep_photos_values(tmp_path):
+    pixels = np.asarray(photo_of([(10, 10, 60, 60)]).convert("L")).astype(np.uint16) * 200 + 7
+    Image.fromarray(pixels).save(tmp_path / "deep.png")
+    with running_server(tmp_path) as address:
+        ask = {"op": "picture", "photo": 0, "object": "a", "kind": "cutout"}
+        offer = replies(address, BOX | {"box": [5, 5, 65, 65]}, ask)[1]["result"]
+        saved = read_image(get(address, f"api/{offer}")[1]).pixels
+    assert saved[35, 35].tolist() == [*3 * [pixels[35, 35]], 65535]

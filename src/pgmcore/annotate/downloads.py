@@ -7,11 +7,10 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from PIL import Image
-
 from pgmcore.annotate.cutter import eight_bit_image
 from pgmcore.annotate.export import Export, Summary
 from pgmcore.annotate.project import Project
+from pgmcore.files.cutouts import Framing
 from pgmcore.files.pictures import encode_mask, encode_picture
 from pgmcore.formats.writing import WRITERS
 
@@ -34,8 +33,8 @@ def object_picture(project: Project, index: int, key: str, kind: str) -> tuple[s
     if not (subject and subject.cut):
         raise ValueError("That object has no mask.")
     if kind == "cutout":
-        image = Image.fromarray(cutter.result((subject.cut,)).cutout())
-        content = encode_picture(image, "PNG", cutter.photo.icc_profile)
+        result = cutter.result((subject.cut,))
+        content = Framing().encode(result.cutout(), "cutout.png", cutter.photo.icc_profile, result._deep)
     else:
         content = encode_mask(subject.cut.window().full(cutter.photo.size), "PNG")
     stem = PurePosixPath(project.photos[index].name).stem

@@ -68,22 +68,27 @@ class Framing:
     def _deep_pixels(self, alpha: NDArray[np.uint8], deep: DeepWindow, dtype: np.dtype[Any]) -> NDArray[Any]:
         """The values may be measurements, so even those on the edge stay as they are."""
         x0, y0, x1, y1 = deep.window
-        alpha, (height, width) = alpha[y0:y1, x0:x1, None], alpha.shape
-        colours = np.where(alpha > 0, deep.pixels, 0)
-        cover = alpha / np.float32(255)
+        alpha, (height, width) = np.ascontiguousarray(alpha[y0:y1, x0:x1]), alpha.shape
         pixels: NDArray[Any] = np.zeros((height, width, 3 if self.fill else 4), dtype)
+        window = pixels[y0:y1, x0:x1]
+        colours = np.broadcast_to(deep.pixels, (*alpha.shape, 3))
         ground: Any = 0
         if self.fill:
             ground = _as_type(np.interp(self.fill, (0, 255), deep.levels.shown), dtype)
             pixels[...] = ground
-            pixels[y0:y1, x0:x1] = _as_type(cover * colours + (1 - cover) * ground, dtype)
         else:
             opacities = np.linspace(0, 1 if dtype.kind == "f" else min(np.iinfo(dtype).max, 65535), 256)
-            pixels[y0:y1, x0:x1, :3] = colours
-            pixels[y0:y1, x0:x1, 3:] = _as_type(opacities, dtype)[alpha]
+            window[..., 3] = _as_type(opacities, dtype)[alpha]
+        shown = alpha > 0
+        for channel in range(3):  # NumPy is slow along an axis of three
+            np.copyto(window[..., channel], colours[..., channel], "unsafe", shown)
+        if self.fill:
+            edge = np.nonzero(shown & (alpha < 255))
+            cover = alpha[edge][:, None] / np.float32(255)
+            window[edge] = _as_type(cover * colours[edge] + (1 - cover) * ground, dtype)
         if not self.crop:
             return pixels
-        box = Image.fromarray(alpha[..., 0]).getbbox()
+        box = Image.fromarray(alpha).getbbox()
         margin, size = self._margin_and_size(box)
         left, top, right, bottom = np.add(box or 0, (x0, y0, x0, y0))
         cropped = np.full((size[1], size[0], pixels.shape[2]), ground, dtype)

@@ -22,13 +22,7 @@ _ADLER_MODULUS = 65521
 def encode_mask_png(window: NDArray[Any], left: int, top: int, width: int, height: int) -> bytes:
     """Return the file for a uint8 or uint16 window placed in an empty picture of that size."""
     depth, row_size = window.itemsize, 1 + width * window.itemsize
-    values = np.ascontiguousarray(window, f">u{depth}").view(np.uint8)
-    # Each row is its filter's number, then its difference from the row above.
-    rows = np.zeros((len(window), row_size), np.uint8)
-    rows[:, 0] = _FILTER_UP
-    inside = rows[:, 1 + left * depth :][:, : values.shape[1]]
-    inside[:1] = values[:1]
-    np.subtract(values[1:], values[:-1], out=inside[1:])
+    rows = _filtered_rows(window, left, width)
     # An empty, unfiltered row is all zeros.
     above, below = top * row_size, (height - top - len(window)) * row_size
     checksum = _adler_after_zeros(zlib.adler32(rows.data, _adler_after_zeros(1, above)), below)
@@ -44,8 +38,7 @@ def encode_mask_png(window: NDArray[Any], left: int, top: int, width: int, heigh
 def encode_deep_png(pixels: NDArray[np.uint16], icc_profile: bytes | None) -> bytes:
     """Return the file for (H, W, 1 to 4) pixels. Pillow writes 16 bits only as plain grey."""
     height, width, channels = pixels.shape
-    values = np.ascontiguousarray(pixels, ">u2").view(np.uint8).reshape(height, -1)
-    rows = np.insert(np.diff(values, axis=0, prepend=np.uint8(0)), 0, _FILTER_UP, axis=1)
+    rows = _filtered_rows(pixels.reshape(height, -1), 0, width * channels)
     return (
         _SIGNATURE
         + _chunk(b"IHDR", struct.pack(">IIBB3x", width, height, 16, _COLOUR_TYPES[channels]))
@@ -53,6 +46,18 @@ def encode_deep_png(pixels: NDArray[np.uint16], icc_profile: bytes | None) -> by
         + _chunk(b"IDAT", zlib.compress(rows.data, 1))
         + _chunk(b"IEND", b"")
     )
+
+
+def _filtered_rows(samples: NDArray[Any], left: int, width: int) -> NDArray[np.uint8]:
+    """Each row is its filter's number, then its difference from the row above."""
+    depth = samples.itemsize
+    values = np.ascontiguousarray(samples, f">u{depth}").view(np.uint8)
+    rows = np.zeros((len(samples), 1 + width * depth), np.uint8)
+    rows[:, 0] = _FILTER_UP
+    inside = rows[:, 1 + left * depth :][:, : values.shape[1]]
+    inside[:1] = values[:1]
+    np.subtract(values[1:], values[:-1], out=inside[1:])
+    return rows
 
 
 def _chunk(kind: bytes, data: bytes) -> bytes:
