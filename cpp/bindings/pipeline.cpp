@@ -39,8 +39,6 @@ MarkMap mark_map(const MarkArray& marks) {
   return {const_cast<int8_t*>(marks.data()), int(marks.shape(1)), int(marks.shape(0))};
 }
 
-Corners swap_axes(const Corners& box) { return {box[1], box[0], box[3], box[2]}; }
-
 // The mask on show, and the stroke that amends it: each a plane and its place in the image.
 struct Amendment {
   Packed<int8_t> logits;
@@ -52,19 +50,15 @@ struct Amendment {
 };
 
 void add_amendment(Request& request, const Amendment& amendment) {
-  const bool transposed = request.cache.transposed;
-  const auto place = [&](const Corners& box) {
-    return box_within(transposed ? swap_axes(box) : box, request.image.bounds());
-  };
-  const auto turned = [&](const Packed<int8_t>& array, Box where) {
-    const Packed<int8_t> rows = transposed ? Packed<int8_t>(array.attr("T")) : array;
-    require(to_plane(rows).bounds() == where.relative_to(where), "a plane must have the shape of its place");
-    return rows;
+  const auto place = [&](const Corners& box) { return box_within(box, request.image.bounds()); };
+  const auto plane_at = [&](const Packed<int8_t>& array, Box where) {
+    Logits plane = to_plane(array);
+    require(plane.bounds() == where.relative_to(where), "a plane must have the shape of its place");
+    return plane;
   };
   const Box window = place(amendment.window);
-  const Packed<int8_t> logits = turned(amendment.logits, window);
-  request.prior_array = logits;
-  request.shown = std::make_shared<Logits>(to_plane(logits));
+  request.prior_array = amendment.logits;
+  request.shown = std::make_shared<Logits>(plane_at(amendment.logits, window));
   request.prompt.prior = {{request.shown.get(), window}};
 
   const auto correction = std::make_shared<Correction>();
@@ -72,7 +66,7 @@ void add_amendment(Request& request, const Amendment& amendment) {
   if (amendment.frame_box) correction->frame_box = place(*amendment.frame_box);
   if (amendment.stroke && amendment.stroke_place) {
     correction->stroke_place = place(*amendment.stroke_place);
-    correction->stroke = to_plane(turned(*amendment.stroke, correction->stroke_place)).copy();
+    correction->stroke = plane_at(*amendment.stroke, correction->stroke_place).copy();
   }
   request.correction = correction;
 }
@@ -82,24 +76,9 @@ Request make_request(py::array image, const py::object& levels, std::optional<Co
                      std::optional<Packed<float>> prior,
                      const std::optional<std::array<Packed<float>, 2>>& mixtures, bool refit,
                      const Cache* cache, std::optional<Corners> frame_box, const Amendment* amendment) {
-  // Every row has a fixed cost, which in a very tall and narrow job would outweigh that of its pixels.
-  const Box given = image_view(image, levels).bounds();
-  const std::optional<Corners> framed = frame_box ? frame_box : box;
-  const bool transposed =
-      (framed ? box_within(*framed, given) : given).height() > int64_t{500} * given.width();
-  const py::tuple source = py::make_tuple(image, levels);
-  if (transposed) {
-    image = image.attr("swapaxes")(0, 1);
-    if (box) box = swap_axes(*box);
-    if (frame_box) frame_box = swap_axes(*frame_box);
-    if (marked_area) marked_area = swap_axes(*marked_area);
-    if (marks) marks = MarkArray(marks->attr("T"));
-    if (prior) prior = Packed<float>(prior->attr("T"));
-  }
   Request request{image, py::none(), py::none(), image_view(image, levels), {}, {}, {}};
-  request.source = source;
-  if (cache && cache->transposed == transposed) request.cache = *cache;
-  request.cache.transposed = transposed;
+  request.source = py::make_tuple(image, levels);
+  if (cache) request.cache = *cache;
   const Box bounds = request.image.bounds();
   Prompt& prompt = request.prompt;
   if (box) prompt.box = box_within(*box, bounds);
@@ -144,26 +123,19 @@ Settings make_settings(int superpixels, int votes, int rounds, int neighbours, s
 }
 
 py::tuple cut_of(Job& job) {
-  const bool transposed = job.cache.transposed;
   Cut& cut = job.cut;
-  const auto upright = [&](const py::object& plane) {
-    return transposed ? py::object(plane.attr("T")) : plane;
-  };
-  const auto corners = [&](const Box& box) {
-    return to_tuple(transposed ? Box{box.y0, box.x0, box.y1, box.x1} : box);
-  };
   const auto view = [&](const Plane<uint8_t>& plane) {
-    return plane.size() ? upright(to_view(plane, cut.pixels)) : py::none();
+    return plane.size() ? py::object(to_view(plane, cut.pixels)) : py::none();
   };
   const Planes<uint8_t>& colours = cut.pixels->levels.front();
-  const auto planes = py::make_tuple(upright(release_to_array(std::move(cut.logits))),
+  const auto planes = py::make_tuple(release_to_array(std::move(cut.logits)),
                                      py::make_tuple(view(colours[0]), view(colours[1]), view(colours[2])),
                                      view(cut.pixels->opacity));
-  const py::tuple bounds = corners(job.image.bounds());
-  return py::make_tuple(cut.score, cut.flags, corners(cut.window), py::make_tuple(bounds[3], bounds[2]),
+  const Box bounds = job.image.bounds();
+  return py::make_tuple(cut.score, cut.flags, to_tuple(cut.window), py::make_tuple(bounds.y1, bounds.x1),
                         planes, py::make_tuple(to_table(cut.mixtures[0]), to_table(cut.mixtures[1])),
                         std::move(job.cache), job.taps ? to_dict(*job.taps) : py::dict(),
-                        cut.frame_box.empty() ? py::object(py::none()) : corners(cut.frame_box));
+                        cut.frame_box.empty() ? py::object(py::none()) : to_tuple(cut.frame_box));
 }
 
 py::list run_requests(const std::vector<const Request*>& requests, const Settings& settings,

@@ -9,7 +9,7 @@ namespace {
 
 void drop_foreign_work(Cache& cache, const Engine& engine) {
   if (cache.model == engine.model && cache.settings == engine.settings) return;
-  cache = {{}, {}, engine.model, engine.settings, cache.transposed};
+  cache = {{}, {}, engine.model, engine.settings};
 }
 
 // A close-up through the overview's own window need not encode it again.

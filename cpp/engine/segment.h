@@ -11,7 +11,6 @@ struct Cache {
   View close_up;
   std::shared_ptr<const Model> model;
   Settings settings{};
-  bool transposed = false;  // The caller swapped the axes of the image and the prompt.
 };
 
 struct Job {

@@ -133,13 +133,13 @@ def test_writing_into_a_result_does_not_reach_the_session():
     assert iou(session.result.mask, TRUTH) > 0.97
 
 
-def test_clicks_on_a_very_tall_image_give_the_result_of_its_transpose():
-    truth = np.zeros((12, 9000), bool)
-    truth[3:9, 1000:7000] = True
-    photo, points = compose(truth), np.array([(2000, 5), (5000, 4), (8000, 2)])
-    wide = infer(photo, points=points, labels=[1, 0, 1])
-    tall = infer(photo.swapaxes(0, 1), points=points[:, ::-1], labels=[1, 0, 1])
-    np.testing.assert_array_equal(tall.probability, wide.probability.T)
+def test_clicks_on_a_very_tall_image_keep_their_labels():
+    truth = np.zeros((9000, 12), bool)
+    truth[1000:7000, 3:9] = True
+    points = np.array([(5, 2000), (4, 5000), (2, 8000)])
+    mask = infer(compose(truth), points=points, labels=[1, 0, 1]).mask
+    assert mask[points[:, 1], points[:, 0]].tolist() == [True, False, True]
+    assert mask[1900:2100, 5].all()
 
 
 @pytest.mark.parametrize(
