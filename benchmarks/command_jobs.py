@@ -72,7 +72,7 @@ def masks_of_a_crowd(folder, count, output_format="coco", size=(4000, 3000)):
 def masks_of_a_folder(folder, count, output_format="coco"):
     """The photos of ecssd250, repeated as needed, with one box each."""
     images = folder / "ecssd"
-    images.mkdir(exist_ok=True)
+    images.mkdir(parents=True, exist_ok=True)
     rows = [row.split(",") for row in (DATA / "ecssd250/boxes.csv").read_text().split()[1:]]
     boxes = []
     for index in range(count):

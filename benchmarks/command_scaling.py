@@ -1,13 +1,14 @@
-"""What ten times the input costs in CPU time and peak memory: python benchmarks/command_scaling.py"""
+"""Write what ten times the input costs each command: python benchmarks/command_scaling.py [WORD ...]"""
 
-import argparse
 import json
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import command_jobs as jobs
+from tables import write_growth
 
 # A child starts with its parent's peak memory, so a small process does the measuring.
 MEASURE = """
@@ -21,15 +22,15 @@ async def open_a_photo(address):
         while "reply" not in await socket.receive_json():
             pass
 
-command = [sys.executable, "-m", "pgmcore", *sys.argv[1:]]
+command = [sys.executable, "-m", *sys.argv[1:]]
 with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
-    if sys.argv[1] == "annotate":
+    if "--no-browser" in command:
         asyncio.run(open_a_photo(run.stdout.readline().split()[-1]))
         run.terminate()
     run.stdout.read()
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
-sys.exit(run.returncode)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+sys.exit(run.returncode not in (0, 3))  # 3 tells of boxes that lost all their pixels to others
 """
 ROWS_A_PHOTO = 10
 
@@ -76,35 +77,60 @@ def cut(folder, megapixels):
     return jobs.cut(folder, (height * 3 // 2, height)).words
 
 
+def many(folder, count, command):
+    jobs.masks_of_a_folder(images := folder / f"photos-{count}", count)
+    return [*command.split(), images / "ecssd", "-o", "out"]
+
+
+def in_a_folder(folder, count, output_format, *options):
+    return [*jobs.masks_of_a_folder(folder, count, output_format).words, *options]
+
+
+def in_one_photo(folder, count, output_format, *options):
+    return [*jobs.masks_of_a_crowd(folder, count, output_format).words, *options]
+
+
+def from_a_data_set(folder, count, command):
+    """One that has masks already."""
+    words = [str(word) for word in in_a_folder(folder, count, "yolo-dataset")]
+    subprocess.run(
+        [sys.executable, "-m", "pgmcore", *words, "--overwrite"], cwd=folder, capture_output=True, check=True
+    )
+    return [command, folder / "out/data.yaml", "-o", "out.json"]
+
+
+def case(unit, count, make, *arguments, program="pgmcore"):
+    tiny = {"megapixels": 0.002, "rows": ROWS_A_PHOTO}.get(unit, 1)
+    return unit, tiny, count, lambda folder, count: [program, *make(folder, count, *arguments)]
+
+
 CASES = {
-    "cut: megapixels": (10, cut),
-    "masks: photos": (250, lambda *job: jobs.masks_of_a_folder(*job).words),
-    "masks: boxes in one photo, to png": (200, lambda *job: jobs.masks_of_a_crowd(*job, "png").words),
-    **{f"masks: {kind} rows": (10_000, rows, kind) for kind in ("COCO", "CSV", "YOLO", "VOC")},
-    "annotate: photos": (5_000, annotate),
+    "`cut`": case("megapixels", 10, cut),
+    "`cut`, a folder": case("photos", 100, many, "cut"),
+    "`cut --model best`, a folder": case("photos", 10, many, "cut --model best"),
+    "`masks`, to COCO": case("photos", 100, in_a_folder, "coco"),
+    "`masks --model best`": case("photos", 10, in_a_folder, "coco", "--model", "best"),
+    "`masks`, to a YOLO data set": case("photos", 100, in_a_folder, "yolo-dataset"),
+    "`masks`, from a YOLO data set": case("photos", 100, from_a_data_set, "masks"),
+    "`masks`, one photo to PNGs": case("boxes", 100, in_one_photo, "png"),
+    "`masks --exclusive`, one photo": case("boxes", 100, in_one_photo, "coco", "--exclusive"),
+    **{
+        f"`masks`, reading {kind}": case("rows", 10_000, rows, kind)
+        for kind in ("COCO", "CSV", "YOLO", "VOC")
+    },
+    "`annotate`, opening": case("photos", 5_000, annotate),
+    "`annotate`, exporting": case("photos", 100, from_a_data_set, "annotate"),
+    "`anet predict`": case("photos", 5, many, "predict", program="anet"),
 }
 
 
-def cost(words):
+def measure(folder, label, count):
+    """The CPU time of all processes, and the peak memory of the largest."""
     with tempfile.TemporaryDirectory() as place:
-        done = subprocess.run(
-            [sys.executable, "-c", MEASURE, *words], cwd=place, check=True, capture_output=True
-        )
+        command = [sys.executable, "-c", MEASURE, *CASES[label][-1](folder, count)]
+        done = subprocess.run(command, cwd=place, check=True, capture_output=True)
     return map(float, done.stdout.split())
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("words", nargs="*", default=[""], help="run only the cases whose names hold one")
-args = parser.parse_args()
-print("| Input | From | CPU time | Growth | Largest process | Growth |\n|---|---|---|---|---|---|")
 with tempfile.TemporaryDirectory() as temporary:
-    for name, (size, make, *options) in CASES.items():
-        if any(word in name for word in args.words):
-            (time, memory), (later, more) = (
-                cost(make(Path(temporary), n, *options)) for n in (size, 10 * size)
-            )
-            times = f"{time:.1f} to {later:.1f} s | {later / time:.1f}"
-            print(
-                f"| {name} | {size:,} | {times} | {memory:.0f} to {more:.0f} MiB | {more / memory:.1f} |",
-                flush=True,
-            )
+    write_growth("command growth", CASES, partial(measure, Path(temporary)), sys.argv[1:])

@@ -45,7 +45,7 @@ from {entry} import main
 started = time.perf_counter()
 status = main()
 print(time.perf_counter() - started)
-sys.exit(status)
+sys.exit(status not in (None, 0, 3))  # 3 tells of boxes that lost all their pixels to others
 """
 
 

@@ -1,26 +1,28 @@
-"""Every accuracy figure of `infer` but the plain IoUs: python benchmarks/cutout_quality.py ../shared/data"""
+"""Write the ablation of `fast`, and its other figures: python benchmarks/cutout_quality.py ../shared/data"""
 
-import argparse
 import functools
+import sys
 from pathlib import Path
 
 import cv2
 import numpy as np
 from cutout_peers import grabcut, resized
 from scipy import ndimage, stats
+from tables import share, write_table
 
-import pgmcore
-from pgmcore import Config, opencv
+from pgmcore import Config, infer, opencv
 from pgmcore.engine import Engine
 from pgmcore.formats.labelled import labelled_cases
 from pgmcore.inputs.pixels import to_rgb8
 from pgmcore.inputs.prompts import load_pixels, make_request
 
 SETS = ("grabcut50", "ecssd250", "coco100")
+BLURS = (1, 2, 4)
 
 
-def infer(*prompt, **options):
-    return pgmcore.infer(*prompt, model=args.model, **options)
+@functools.cache
+def load(name):
+    return list(labelled_cases(Path(sys.argv[1]) / name))
 
 
 def mean_iou(cases, cut):
@@ -41,7 +43,7 @@ def boundary_f(mask, truth):
 
 def network_alone(image, box):
     """The predictor's logit, stretched over its window and kept within the box."""
-    taps = Engine(None, 1, "cpu", args.model).run([make_request(*load_pixels(image), box)], taps=True)[0].taps
+    taps = Engine(None, 1, "cpu").run([make_request(*load_pixels(image), box)], taps=True)[0].taps
     x0, y0, x1, y1 = taps["window"]
     found, in_box = np.zeros((2, *image.shape[:2]), bool)
     found[y0:y1, x0:x1] = cv2.resize(taps["prediction"][..., 0], (x1 - x0, y1 - y0)) > 0
@@ -49,17 +51,17 @@ def network_alone(image, box):
     return found & in_box
 
 
-def ablation(load):
+def ablation():
     def pipeline(**settings):
         return lambda image, box: infer(image, box, config=Config(**settings)).mask
 
     methods = {
-        "network alone": network_alone,
-        "potentials alone": pipeline(max_steps=0, refine_edges=False),
-        "with the solver": pipeline(refine_edges=False),
-        "with the edge stage": pipeline(),
-        "and two scales": pipeline(multiscale=True),
-        "and a vote of five": pipeline(votes=5),
+        "The network alone": network_alone,
+        "Learned potentials alone": pipeline(max_steps=0, refine_edges=False),
+        "With the solver": pipeline(refine_edges=False),
+        "With the edge stage: the default": pipeline(),
+        "The default with `multiscale=True`": pipeline(multiscale=True),
+        "The default with `votes=5`": pipeline(votes=5),
     }
     for name, cut in methods.items():
         masks = {s: [cut(case.image, case.box) for case in load(s)] for s in SETS}
@@ -73,37 +75,21 @@ def ablation(load):
                 for case, mask in zip(load("ecssd250"), masks["ecssd250"], strict=True)
             ]
         )
-        print(f"| {name} |", *(f"{value:.3f} |" for value in (*ious, edge)))
+        yield [name, *map(share, (*ious, edge))]
 
 
-def hard_inputs(load):
-    cases = load("grabcut50")
-    grey = mean_iou(
-        cases, lambda image, box: infer(cv2.cvtColor(to_rgb8(image), cv2.COLOR_RGB2GRAY), box).mask
-    )
-    small = []
-    for case in cases:
+def small_boxes():
+    ious = []
+    for case in load("grabcut50"):
         scale = 32 / max(np.subtract(case.box[2:], case.box[:2]))
         size = tuple(round(side * scale) for side in case.truth.shape[::-1])
-        result = infer(*resized(case.image, case.box, size))
+        mask = infer(*resized(case.image, case.box, size)).mask
         truth = resized(case.truth * np.uint8(255), case.box, size)[0] > 127
-        small.append(
-            [
-                not result.mask.any(),
-                "filled_box" in result.flags,
-                (result.mask & truth).sum() / (result.mask | truth).sum(),
-            ]
-        )
-    empty, filled, _ = np.sum(small, axis=0)
-    print(f"grey: IoU {grey:.3f}")
-    print(f"32-pixel boxes: {empty:.0f} empty, {filled:.0f} filled, IoU {np.mean(small, 0)[2]:.3f}")
-    print(f"no prompt, ecssd250: IoU {mean_iou(load('ecssd250'), lambda image, _: infer(image).mask):.3f}")
-    print(
-        f"drop-in, grabcut50: IoU {mean_iou(cases, functools.partial(grabcut, function=opencv.grabCut)):.3f}"
-    )
+        ious.append((mask & truth).sum() / (mask | truth).sum())
+    yield "IoU on `grabcut50` shrunk until the box is 32 pixels", np.mean(ious)
 
 
-def confidence(load):
+def confidence():
     scores, ious, bins = [], [], np.zeros((2, 10))
     for case in (case for name in SETS for case in load(name)):
         result = infer(case.image, case.box)
@@ -113,48 +99,38 @@ def confidence(load):
         probability, truth = (values[box][case.known[box]] for values in (result.probability, case.truth))
         tenth = np.minimum(10 * probability, 9).astype(int)
         bins += [np.bincount(tenth, weights, 10) / len(tenth) for weights in (probability, truth)]
-    print(f"calibration error in the box, 10 bins: {abs(bins[0] - bins[1]).sum() / len(ious):.3f}")
-    correlation, error = stats.spearmanr(scores, ious).statistic, np.mean(abs(np.subtract(scores, ious)))
-    print(f"score: rank correlation {correlation:.3f}, mean error {error:.3f}")
+    yield (
+        "Calibration error of `probability` in the box, in 10 bins",
+        abs(bins[0] - bins[1]).sum() / len(ious),
+    )
+    yield "Rank correlation of `score` with the true IoU", stats.spearmanr(scores, ious).statistic
 
 
-def priors(load):
+def priors():
     rows = []
     for case in load("ecssd250"):
         size = case.truth.shape[::-1]
         small = cv2.resize(
             np.float32(case.truth), [round(side / 16) for side in size], interpolation=cv2.INTER_AREA
         )
-        enlarged = cv2.resize(small, size)
-        masks = (infer(case.image, prior=small).mask, infer(case.image, prior=enlarged).mask, enlarged > 0.5)
+        masks = infer(case.image, prior=small).mask, cv2.resize(small, size) > 0.5
         rows.append([boundary_f(mask, case.truth) for mask in masks])
-    print(
-        "boundary F from a mask shrunk 16x: as prior {:.3f}, enlarged first {:.3f}; bilinear {:.3f}".format(
-            *np.mean(rows, 0)
-        )
-    )
+    names = "Boundary F with the true mask, shrunk 16x, as `prior`", "The same for bilinear enlargement"
+    yield from zip(names, np.mean(rows, 0), strict=True)
 
 
-def matte_error(label, composites):
-    """`composites` yields the true alpha, both layers and a box."""
+def matte_error(composites):
+    """As a share of the hard mask's. `composites` yields the true alpha, both layers and a box."""
     errors = []
     for alpha, front, back, box in composites:
         result = infer(
             (alpha[..., None] * front + (1 - alpha[..., None]) * back).round().astype(np.uint8), box
         )
-        soft = (alpha > 0.01) & (alpha < 0.99)
-        errors.append(
-            [
-                abs(values - alpha)[where].sum()
-                for where in (..., soft)
-                for values in (result.alpha, result.mask)
-            ]
-        )
-    whole, hard_whole, edge, hard_edge = np.sum(errors, 0)
-    print(f"{label}: error {whole / hard_whole:.2f} of the mask's, and {edge / hard_edge:.2f} where soft")
+        errors.append([abs(values - alpha).sum() for values in (result.alpha, result.mask)])
+    return np.divide(*np.sum(errors, 0))
 
 
-def mattes(load):
+def mattes():
     def blobs(sigma):
         """A random blob between two random colours, each with a texture of 12 levels' deviation."""
         rng = np.random.default_rng(0)
@@ -183,15 +159,14 @@ def mattes(load):
                 case.box,
             )
 
-    for kind in (blobs, photos):
-        for sigma in (1, 2, 4):
-            matte_error(f"matte, {kind.__name__}, blur {sigma}", kind(sigma))
+    kinds = {"Textured blobs of random colours": blobs, "`ecssd250` objects before other photos": photos}
+    for name, kind in kinds.items():
+        yield [name, *(share(matte_error(kind(sigma))) for sigma in BLURS)]
 
 
-def seeds(load):
-    """A common recipe for `cv2.grabCut`: only the middle ninth of the photo is probable foreground."""
-
-    def cut(function, image, _):
+def drop_in():
+    def from_a_seed(function, image, _):
+        """A common recipe for `cv2.grabCut`: only the middle ninth of the photo is probable foreground."""
         height, width = image.shape[:2]
         labels = np.full((height, width), cv2.GC_PR_BGD, np.uint8)
         labels[height // 3 : 2 * height // 3, width // 3 : 2 * width // 3] = cv2.GC_PR_FGD
@@ -199,25 +174,24 @@ def seeds(load):
         function(to_rgb8(image)[..., ::-1], labels, None, None, None, 5, cv2.GC_INIT_WITH_MASK)
         return labels & 1 > 0
 
-    for name, function in (("drop-in", opencv.grabCut), ("OpenCV", cv2.grabCut)):
-        print(f"centre seed, {name}: IoU {mean_iou(load('grabcut50'), functools.partial(cut, function)):.3f}")
-
-
-def opencv_edges(load):
-    scores = [boundary_f(grabcut(case.image, case.box), case.truth) for case in load("ecssd250")]
-    print(f"OpenCV's boundary F: {np.mean(scores):.3f}")
-
-
-if __name__ == "__main__":
-    parts = {
-        part.__name__: part
-        for part in (ablation, hard_inputs, confidence, priors, mattes, seeds, opencv_edges)
+    cuts = {
+        "IoU of the `grabCut` drop-in on `grabcut50`, from rectangles": functools.partial(
+            grabcut, function=opencv.grabCut
+        ),
+        "The same with the middle ninth of each photo as a seed": functools.partial(
+            from_a_seed, opencv.grabCut
+        ),
+        "The same for OpenCV": functools.partial(from_a_seed, cv2.grabCut),
     }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--model", default="fast")
-    args = parser.parse_args()
-    load_set = functools.cache(lambda name: list(labelled_cases(args.data / name)))
-    for chosen in args.parts:
-        parts[chosen](load_set)
+    for name, cut in cuts.items():
+        yield name, mean_iou(load("grabcut50"), cut)
+
+
+write_table(
+    "benchmarks.md", "ablation", ["IoU of", *(f"`{name}`" for name in SETS), "Boundary F"], list(ablation())
+)
+others = [
+    [name, share(value)] for part in (small_boxes, priors, drop_in, confidence) for name, value in part()
+]
+write_table("benchmarks.md", "other figures", ["Measure", "Result"], others)
+write_table("benchmarks.md", "mattes", ["Blur, in pixels", *map(str, BLURS)], list(mattes()))

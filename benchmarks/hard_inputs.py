@@ -1,14 +1,13 @@
-"""What unusual inputs cost `infer`, and how its time and memory grow: python benchmarks/hard_inputs.py"""
+"""What unusual inputs cost `infer`: python benchmarks/hard_inputs.py"""
 
-import argparse
 import timeit
 
 import numpy as np
 import skimage.data
-from cutout_peers import cost, resized
+from cutout_peers import resized
 from PIL import Image
 
-from pgmcore import infer, infer_batch
+from pgmcore import infer
 
 PHOTO, BOX = skimage.data.astronaut(), (20, 15, 365, 511)
 RNG = np.random.default_rng(0)
@@ -68,33 +67,8 @@ def relative_costs(size):
     return {"ordinary, in ms": 1e3 * ordinary} | {name: time / ordinary for name, time in times.items()}
 
 
-def unusual():
-    sizes = (640, 480), (6000, 4000)
-    columns = [relative_costs(size) for size in sizes]
-    print("| Input |", *(f"{width} x {height} |" for width, height in sizes))
-    for name in columns[0]:
-        print(f"| {name} |", *(f"{column[name]:.1f} |" for column in columns))
-
-
-def growth():
-    def report(label, call, *arguments):
-        _, times, memory = zip(*(cost(call, *arguments) for _ in range(3)), strict=True)
-        print(f"| {label} | {1e3 * min(times):.0f} ms | {max(memory) / 1e6:.0f} MB |")
-
-    for megapixels in (1, 10, 100):
-        height = round((megapixels * 1e6 / 1.5) ** 0.5)
-        case = resized(PHOTO, BOX, (round(1.5 * height), height))
-        report(f"{megapixels} megapixels", lambda image, box: infer(image, box, threads=1).mask, *case)
-    image = resized(PHOTO, BOX, (4000, 3000))[0] * np.uint16(257)
-    for count in (50, 500):
-        corners = RNG.integers(2600, size=(count, 2))
-        boxes = np.hstack([corners, corners + RNG.integers(32, 400, (count, 2))])
-        report(f"{count} boxes", lambda boxes: infer_batch([image] * len(boxes), boxes, threads=1), boxes)
-
-
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (unusual, growth)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    for chosen in parser.parse_args().parts:
-        parts[chosen]()
+sizes = (640, 480), (6000, 4000)
+columns = [relative_costs(size) for size in sizes]
+print("| Input |", *(f"{width} x {height} |" for width, height in sizes))
+for name in columns[0]:
+    print(f"| {name} |", *(f"{column[name]:.1f} |" for column in columns))

@@ -1,4 +1,4 @@
-"""Write the peers' table and plot: python benchmarks/speed_accuracy.py ../shared/data/grabcut50
+"""Write the peers' tables and plot: python benchmarks/speed_accuracy.py ../shared/data
 
 Needs matplotlib, and transformers for SAM 2.1 tiny, which it downloads.
 """
@@ -61,39 +61,43 @@ methods = {
     "OpenCV": grabcut,
     "SAM 2.1 tiny": sam,
 }
-cases = list(labelled_cases(Path(sys.argv[1])))
-rows = {name: [] for name in methods}
-# The first photo also serves to warm up. Methods take turns, so that they share the machine's moods.
-for case in [cases[0], *cases]:
-    for name, method in methods.items():
-        start = time.process_time()
-        mask = method(case.image, case.box)
-        rows[name].append((1e3 * (time.process_time() - start), *case.error_and_iou(mask)))
 
-first = cases[0]
+
+def compare(folder, names):
+    """Write a set's table, and return each method's mean milliseconds, error and IoU."""
+    cases = list(labelled_cases(folder))
+    rows = {name: [] for name in names}
+    # The first photo also serves to warm up. Methods take turns, so that they share the machine's moods.
+    for case in [cases[0], *cases]:
+        for name in names:
+            start = time.process_time()
+            mask = methods[name](case.image, case.box)
+            rows[name].append((1e3 * (time.process_time() - start), *case.error_and_iou(mask)))
+    means = {name: np.mean(row[1:], 0) for name, row in rows.items()}
+    peers = [name for name in ("OpenCV", "OpenCV, cropped", "SAM 2.1 tiny") if name in names]
+    header = [f"`{folder.name}`, listed boxes", "IoU", "Error in the box", "Time"]
+    write_table(
+        "benchmarks.md",
+        f"peers on {folder.name}",
+        header + [f"Speed against {peer}" for peer in peers],
+        [
+            [name, share(iou), f"{error:.1f}%", f"{ms:,.1f} ms"]
+            + [f"{means[peer][0] / ms:,.0f}x" if name.startswith("`") else "" for peer in peers]
+            for name, (ms, error, iou) in means.items()
+        ],
+    )
+    return means
+
+
+data = Path(sys.argv[1])
+means = compare(data / "grabcut50", list(methods))
+compare(data / "coco100", ["`fast`", "OpenCV, cropped", "`fast`, held to AVX2", "OpenCV"])
+
+first = next(labelled_cases(data / "grabcut50"))
 ten_boxes = [np.add(first.box, (shift, shift, 0, 0)).tolist() for shift in range(10)]
 ten_cuts = partial(infer_batch, [first.image] * 10, ten_boxes, model="best", threads=1)
 seconds = cost(ten_cuts)[1], cost(sam, first.image, *ten_boxes)[1]
 print("Ten boxes in one photo: best {:.2f} s, SAM {:.2f} s".format(*seconds))
-
-means = {name: np.mean(row[1:], 0) for name, row in rows.items()}
-peers = "OpenCV", "OpenCV, cropped", "SAM 2.1 tiny"
-write_table(
-    "benchmarks.md",
-    "peers",
-    [
-        "`grabcut50`, listed boxes",
-        "IoU",
-        "Error in the box",
-        "Time",
-        *(f"Speed against {peer}" for peer in peers),
-    ],
-    [
-        [name, share(iou), f"{error:.1f}%", f"{ms:,.1f} ms"]
-        + [f"{means[peer][0] / ms:,.0f}x" if name.startswith("`") else "" for peer in peers]
-        for name, (ms, error, iou) in means.items()
-    ],
-)
 
 del means["`fast`, held to AVX2"]
 figure, axes = plt.subplots(figsize=(7, 3.8), layout="constrained")

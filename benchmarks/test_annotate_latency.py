@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from skimage import data
+from tables import write_table
 
 from annotate_page import Annotator, headless_browser, running_server, until
 from pgmcore import models
@@ -42,10 +43,7 @@ def move_steadily(user, path):
         user.driver.execute_cdp_cmd("Input.dispatchMouseEvent", move)
 
 
-@pytest.mark.parametrize("gesture", ["box", "stroke"])
-@pytest.mark.parametrize("size", [(600, 400), (4243, 2829)], ids=["0.24MP", "12MP"])
-@pytest.mark.parametrize("model", models.NAMES)
-def test_pointer_to_painted_mask(tmp_path, model, size, gesture):
+def delays_of(tmp_path, model, size, gesture):
     Image.fromarray(data.coffee()).resize(size, Image.Resampling.LANCZOS).save(tmp_path / "a.jpg", quality=92)
     turn = np.linspace(0, 4 * np.pi, MOVES)
     circle = np.stack([np.cos(turn), np.sin(turn)], axis=1)
@@ -70,7 +68,14 @@ def test_pointer_to_painted_mask(tmp_path, model, size, gesture):
     moves, (answered, painted) = np.array(log["moves"]), np.transpose(log["masks"])
     delays = painted[np.searchsorted(answered, moves)] - moves
     assert len(moves) == MOVES
-    median, tail = np.percentile(delays, [50, 95])
-    seconds = (moves[-1] - moves[0]) / 1000
-    print(f"\n{model} {size} {gesture}: median {median:.0f} ms, 95th percentile {tail:.0f} ms")
-    print(f"{MOVES / seconds:.0f} moves and {len(set(answered)) / seconds:.0f} masks a second")
+    return delays
+
+
+@pytest.mark.parametrize("model", models.NAMES)
+def test_pointer_to_painted_mask(tmp_path_factory, model):
+    rows = []
+    for photo, size in {"600 x 400": (600, 400), "12 megapixels": (4243, 2829)}.items():
+        for action, gesture in {"dragging a box": "box", "painting": "stroke"}.items():
+            delays = delays_of(tmp_path_factory.mktemp("photo"), model, size, gesture)
+            rows.append([f"{photo}, {action}", *(f"{ms:.0f} ms" for ms in np.percentile(delays, [50, 95]))])
+    write_table("annotate.md", f"{model} latency", [f"`{model}`", "Median", "95th percentile"], rows)

@@ -3,18 +3,21 @@
 A group holds one operation at one size, so pytest-benchmark's ratios within it are the comparison.
 """
 
+import os
+
 import numpy as np
 import pytest
 import torch
 from scipy import sparse
 
 from anet.model.fusion import fuse
-from pgmcore import build_info, gaussian_kl, marginals, pairwise_matrix
+from pgmcore import _core, build_info, gaussian_kl, marginals, pairwise_matrix
 from reference import fuse as eager
 from reference.graphs import mesh_edges, random_gaussians
 
 THREADS = torch.get_num_threads()  # OMP_NUM_THREADS sets it, and NumPy's too
 STEPS = 50
+_core.set_simd_level(os.environ.get("SIMD_LEVEL") or _core.simd_level())
 
 
 def natural_terms(means, covs, xp=np):
@@ -161,6 +164,7 @@ KL_CASES = [
         (6000, 3, "float32", None),
         (2000, 1, "float32", None),
         (1000, 16, "float32", None),
+        (1000, 16, "float64", None),
         (1000, 16, "float64", "min"),
         (200, 64, "float32", None),
     ]
@@ -183,14 +187,14 @@ def test_gaussian_kl(benchmark, device, count, dimension, dtype, symmetric, form
     result = measure(
         benchmark,
         device,
-        f"KL {count} x {count}, d = {dimension}, {dtype}, {symmetric}",
+        f"`gaussian_kl`; {count:,} x {count:,}, d = {dimension}, {dtype}" + ', "min"' * bool(symmetric),
         call,
         form == "pgmcore",
     )
     np.testing.assert_allclose(on_host(result), gaussian_kl(*host, symmetric=symmetric), rtol=1e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize("form", ["pgmcore", "arrays"])
+@pytest.mark.parametrize("form", ["pgmcore", "sparse"])
 @pytest.mark.parametrize("nodes", [1000, 10_000, 100_000])
 def test_pairwise_matrix(benchmark, device, nodes, form):
     rng = np.random.default_rng(0)
@@ -198,7 +202,7 @@ def test_pairwise_matrix(benchmark, device, nodes, form):
     inputs = place(device, *host)
     peer = scipy_pairwise if device == "cpu" else torch_pairwise
     call = (lambda: pairwise_matrix(*inputs, threads=THREADS)) if form == "pgmcore" else lambda: peer(*inputs)
-    result = measure(benchmark, device, f"pairwise matrix, {nodes} nodes", call, record=False)
+    result = measure(benchmark, device, f"`pairwise_matrix`; {nodes:,} nodes", call, record=False)
     values, expected = (
         result.data if device == "cpu" else on_host(result.values()),
         pairwise_matrix(*host).data,
@@ -226,7 +230,7 @@ def test_marginals(benchmark, device, graph_problem, solver, form):
         "pgmcore": lambda: marginals(matrix, unary, solver=solver, max_steps=STEPS, tol=0, threads=THREADS),
         "sparse": lambda: sparse_marginals(matrix, unary, solver),
     }[form]
-    result = measure(benchmark, device, f"{solver}, {len(unary)} nodes, {STEPS} steps", call)
+    result = measure(benchmark, device, f"`marginals`, `{solver}`; {len(unary):,} nodes", call)
     expected = marginals(*graph_problem, solver=solver, max_steps=STEPS, tol=0)
     assert np.abs(on_host(result) - expected).mean() < 1e-3
 
@@ -240,7 +244,7 @@ def test_dense_marginals(benchmark, solver, form):
         "pgmcore": lambda: marginals(matrix, unary, solver=solver, max_steps=STEPS, tol=0, threads=THREADS),
         "BLAS": lambda: sparse_marginals(matrix, unary, solver),
     }
-    result = measure(benchmark, "cpu", f"{solver}, 500 nodes, dense, {STEPS} steps", call[form])
+    result = measure(benchmark, "cpu", f"`marginals`, `{solver}`; 500 nodes, dense", call[form])
     np.testing.assert_allclose(result, call["BLAS"](), atol=1e-4)
 
 
@@ -253,7 +257,7 @@ def test_lbp(benchmark, graph_problem, form):
         "pgmcore": lambda: marginals(weak, unary, solver="lbp", max_steps=STEPS, tol=0),
         "NumPy": lambda: numpy_lbp(weak, unary),
     }
-    result = measure(benchmark, "cpu", f"lbp, {len(unary)} nodes, {STEPS} steps", call[form])
+    result = measure(benchmark, "cpu", f"`marginals`, `lbp`; {len(unary):,} nodes", call[form])
     np.testing.assert_allclose(result, call["pgmcore"](), atol=1e-3)
 
 
@@ -271,7 +275,7 @@ def test_maxflow(benchmark, graph_problem, form):
         return ~graph.get_grid_segments(nodes)
 
     call = {"pgmcore": lambda: marginals(matrix, unary, solver="maxflow")[:, 0], "PyMaxflow": peer}
-    result = measure(benchmark, "cpu", f"maxflow, {len(unary)} nodes", call[form])
+    result = measure(benchmark, "cpu", f"`marginals`, `maxflow`; {len(unary):,} nodes", call[form])
     assert (result != call["pgmcore"]()).mean() < 1e-4
 
 
@@ -296,7 +300,8 @@ def test_fuse(benchmark, device, batch, side, size, backward, form):
         out = function(*inputs, size)
         return torch.autograd.grad(out, inputs, upstream)[0] if backward else out
 
-    group = f"fuse {batch} x {side} x {side}, size {size}, {'forward + backward' if backward else 'forward'}"
+    resized = f", to {size[0]} x {size[1]}" if size else ""
+    group = f"`fuse`{' and its gradient' * backward}; {batch} x {side:,} x {side:,}{resized}"
     torch.testing.assert_close(measure(benchmark, device, group, call), call(eager.fuse))
 
 

@@ -15,7 +15,7 @@ def error_bound(means_a, covs_a, means_b, covs_b):
     The kernel sums t = d (d + 1) / 2 products of a precision entry and an entry of
     M = S_a - S_b + gap gap'. Each factor carries at most 4 roundings and the sum adds t + 2 more, each of at
     most half an epsilon of the terms' magnitudes. The inverse comes from float64, here and in the reference,
-    with a relative error of d * condition * epsilon in norm. Large sets may be off by 2^-30 of the result too.
+    with a relative error of d * condition * epsilon in norm. A product adds 2^-30 of the result.
     """
     eps, d = np.finfo(means_a.dtype).eps, means_a.shape[1]
     means_a, covs_a, means_b, covs_b = (x.astype(np.float64) for x in (means_a, covs_a, means_b, covs_b))

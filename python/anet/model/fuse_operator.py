@@ -44,11 +44,12 @@ def _has_storage(tensor: Tensor) -> bool:
 
 
 def _launch(kernel: Any, *tensors: Tensor) -> None:
-    kernel(*map(tensor_capsule, tensors), torch_stream(tensors[0].device), torch.get_num_threads())
+    stream = None if tensors[0].is_cpu else torch_stream(tensors[0].device)
+    kernel(*map(tensor_capsule, tensors), stream, torch.get_num_threads())
 
 
 def _new_map(seg_logits: Tensor, class_logits: Tensor, height: int, width: int) -> Tensor:
-    return seg_logits.new_empty(seg_logits.shape[0], 1, height, width)
+    return seg_logits.new_empty((seg_logits.shape[0], 1, height, width))
 
 
 def _new_gradients(seg_logits: Tensor, class_logits: Tensor, upstream: Tensor) -> tuple[Tensor, Tensor]:

@@ -54,20 +54,19 @@ def fuse(seg_logits: Tensor, class_logits: Tensor, size: int | Sequence[int] | N
         seg_logits, class_logits = seg_logits.to(dtype), class_logits.to(dtype)
 
     has_kernel = seg_logits.is_cpu or (seg_logits.is_cuda and kernels.has_cuda)
-    if has_kernel and not _needs_torch_operators(seg_logits, class_logits):
+    if has_kernel and not _needs_torch_operators():
         return run_kernel(seg_logits, class_logits, *sides)
     if size is not None:
         seg_logits = functional.interpolate(seg_logits, sides, mode="bilinear")
     return seg_logits.sigmoid() * class_logits.softmax(1)[:, 1, None, None, None]
 
 
-def _needs_torch_operators(seg_logits: Tensor, class_logits: Tensor) -> bool:
+def _needs_torch_operators() -> bool:
     """An exported graph must run without this library, and the kernel has no rules for `torch.func`."""
     return bool(
         torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
         or torch.compiler.is_exporting()
-        # No public call tells this, and a transform also affects the tensors that it was not given.
+        # No public call tells these two, and a transform also affects the tensors that it was not given.
         or torch._C._are_functorch_transforms_active()
-        or forward_ad.unpack_dual(seg_logits).tangent is not None  # type: ignore[no-untyped-call]
-        or forward_ad.unpack_dual(class_logits).tangent is not None  # type: ignore[no-untyped-call]
+        or forward_ad._current_level >= 0
     )
