@@ -1,5 +1,6 @@
 """Both models, on scikit-image's photos and on the benchmark sets."""
 
+import functools
 import io
 import subprocess
 from pathlib import Path
@@ -8,10 +9,13 @@ import cv2
 import numpy as np
 import pytest
 import skimage.data
-from scipy.ndimage import distance_transform_edt
+import skimage.filters
+import skimage.segmentation
+from scipy import ndimage
 
 from pgmcore import Session, infer
 from pgmcore.formats.labelled import labelled_cases
+from pgmcore.inputs.prompts import bounding_box
 from pgmcore.models import from_weights
 
 
@@ -92,7 +96,9 @@ def three_clicks(image, truth, model):
     """The mask after each click has gone to the deepest point of the remaining error."""
     session, mask = Session(image, model=model), np.zeros_like(truth)
     for _ in range(3):
-        depth = sum(distance_transform_edt(np.pad(wrong, 1)) for wrong in (truth & ~mask, mask & ~truth))
+        depth = sum(
+            ndimage.distance_transform_edt(np.pad(wrong, 1)) for wrong in (truth & ~mask, mask & ~truth)
+        )
         y, x = np.unravel_index(depth[1:-1, 1:-1].argmax(), truth.shape)
         session.add_stroke((x, y), foreground=bool(truth[y, x]), radius=0)
         mask = session.result.mask
@@ -103,3 +109,37 @@ def test_clicks_keep_their_accuracy(model, shared_data):
     cases = list(labelled_cases(shared_data / "coco100"))[::2]
     ious = [case.error_and_iou(three_clicks(case.image, case.truth, model))[1] for case in cases]
     assert np.mean(ious) > {"fast": 0.808, "best": 0.861}[model]
+
+
+@functools.cache
+def bundled_objects():
+    """Photos and true masks that need no data set: the coins, and a horse's outline between two photos."""
+    coins = skimage.data.coins()
+    seeds = (coins < 30) + 2 * (coins > 150)
+    found = ndimage.binary_fill_holes(
+        skimage.segmentation.watershed(skimage.filters.sobel(coins), seeds) == 2
+    )
+    labels, count = ndimage.label(found)
+    cases = [(coins, labels == n) for n in range(1, count + 1) if 1000 < (labels == n).sum() < 3500][::2]
+    horse = np.pad(~skimage.data.horse(), 50)
+    photos = [skimage.data.chelsea(), skimage.data.rocket(), skimage.data.coffee(), skimage.data.astronaut()]
+    photos = [cv2.resize(photo, horse.shape[::-1]) for photo in photos]
+    fur = [cv2.resize(photo[150:260, 150:280], horse.shape[::-1]) for photo in photos[:2]]
+    return cases + [
+        (np.where(horse[..., None], fur[k], back), horse)
+        for k in (0, 1)
+        for back in photos
+        if back is not photos[k]
+    ]
+
+
+def test_boxes_keep_their_accuracy_on_bundled_photos(model):
+    ious = [
+        iou(infer(image, bounding_box(truth), model=model).mask, truth) for image, truth in bundled_objects()
+    ]
+    assert np.mean(ious) > {"fast": 0.99, "best": 0.99}[model]
+
+
+def test_clicks_keep_their_accuracy_on_bundled_photos(model):
+    ious = [iou(three_clicks(image, truth, model), truth) for image, truth in bundled_objects()]
+    assert np.mean(ious) > {"fast": 0.99, "best": 0.99}[model]

@@ -91,7 +91,7 @@ class FastTrainee:
     grid = 192
     fresh_views = 5
     gains_from_bfloat16 = False
-    steps = 24_000
+    steps = 38_000
 
     def __init__(self) -> None:
         self.network = ImageNetwork().to(memory_format=torch.channels_last)
@@ -105,7 +105,7 @@ class FastTrainee:
         restore(self.network, weights, "image", inputs)
 
     def optimisers(self) -> list[Optimizer]:
-        return muon(self.network, 1.5e-3, 0.03)
+        return muon(self.network, 1.1e-3, 0.03)
 
     def encode(self, colours: Array) -> Any:
         return None

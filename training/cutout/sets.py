@@ -42,6 +42,10 @@ class TrainingSet:
     overhead: bool = False  # any way up is natural
 
 
+def _left_out(folders: Folders) -> set[str]:
+    return set((folders.data / "not-for-training.txt").read_text().split())
+
+
 def _grey(path: Path) -> Array:
     return np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
 
@@ -90,9 +94,12 @@ def _crops(folders: Folders, prefix: str) -> Iterator[Labelled]:
             yield photo._replace(name=photo.name.split("_")[-1])
 
 
+def _coco_photos(folders: Folders) -> dict[str, Path]:
+    return {path.name: path for copy in COCO_COPIES for path in (folders.copies / copy).rglob("*.jpg")}
+
+
 def _coco(folders: Folders) -> Iterator[Labelled]:
-    photos = {path.name: path for copy in COCO_COPIES for path in (folders.copies / copy).rglob("*.jpg")}
-    return _polygons(folders.data / "coco-train/instances.json", photos.__getitem__)
+    return _polygons(folders.data / "coco-train/instances.json", _coco_photos(folders).__getitem__)
 
 
 def _thumbnail(path: Path) -> Array:
@@ -175,6 +182,15 @@ def _people(folders: Folders, as_subject: bool) -> Iterator[Labelled]:
         yield Labelled(path.stem, path, labels)
 
 
+def _belongings(folders: Folders) -> Iterator[Labelled]:
+    """In the COCO photos that have no masks."""
+    images = json.loads((folders.data / "coco-train/instances.json").read_text())["images"]
+    passed_over = _left_out(folders) | {Path(image["file_name"]).stem for image in images}
+    photos = sorted(path for path in _coco_photos(folders).values() if path.stem not in passed_over)
+    for path, labels in teacher.detected_things(photos):
+        yield Labelled(path.stem, path, labels)
+
+
 def _things(folders: Folders) -> Iterator[Labelled]:
     for path, labels in teacher.main_objects(folders.copies / "Caltech101-dataset/101_ObjectCategories"):
         yield Labelled(f"{path.parent.name}-{path.stem}", path, labels)
@@ -196,13 +212,14 @@ SETS = {
     "aerial": TrainingSet(_aerial, 4, overhead=True),
     "people": TrainingSet(lambda folders: _people(folders, as_subject=True), 7, salient=True),
     "passers-by": TrainingSet(lambda folders: _people(folders, as_subject=False), 4),
+    "belongings": TrainingSet(_belongings, 10),
     "things": TrainingSet(_things, 6, salient=True),
 }
 
 
 def pack(name: str, folders: Folders, target: Path) -> None:
     """Write a set as one `.npz` with the bytes of a JPEG and of a PNG of labels for each photo."""
-    left_out = set((folders.data / "not-for-training.txt").read_text().split())
+    left_out = _left_out(folders)
     arrays = {}
     for index, photo in enumerate(SETS[name].read(folders)):
         if photo.name in left_out or not photo.labels.any():

@@ -1,9 +1,11 @@
 """Photos that have no masks, model-labelled by the shipped `best`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -15,6 +17,16 @@ LEAST_SCORE = 0.8
 PHOTOS_PER_CATEGORY = 24
 # As shares of the photo: the least box that is labelled, and the least that makes people its subject.
 SMALLEST_BOX, SUBJECT_BOX = 0.005, 0.2
+DETECTOR, LEAST_CONFIDENCE = "facebook/detr-resnet-50", 0.8
+
+
+def _sure_objects(image: Labels, boxes: Iterable[Any]) -> Labels:
+    """Number the boxes' masks from 1, and leave out the doubtful ones."""
+    labels = np.zeros(image.shape[:2], np.uint8)
+    results = pgmcore.infer_objects(image, boxes, model="best")
+    for number, result in enumerate((result for result in results if result.score >= LEAST_SCORE), 1):
+        labels[result.mask] = number
+    return labels
 
 
 def people(copy: Path, as_subject: bool) -> Iterator[tuple[Path, Labels]]:
@@ -29,14 +41,28 @@ def people(copy: Path, as_subject: bool) -> Iterator[tuple[Path, Labels]]:
         image = np.asarray(Image.open(path).convert("RGB"))
         corners = np.hstack([rows[:, :2] - rows[:, 2:] / 2, rows[:, :2] + rows[:, 2:] / 2]).clip(0, 1)
         boxes = (corners * np.tile(image.shape[1::-1], 2)).round().astype(int)
-        results = pgmcore.infer_objects(image, boxes, model="best")
-        sure = [result for result in results if result.score >= LEAST_SCORE]
+        labels = _sure_objects(image, boxes)
         # A subject must be whole, so one doubtful person rules the photo out.
-        if sure and not (as_subject and len(sure) < len(results)):
-            labels = np.zeros(image.shape[:2], np.uint8)
-            for number, result in enumerate(sure, 1):
-                labels[result.mask] = number
+        if not as_subject or labels.max() == len(boxes):
             yield path, labels
+
+
+def detected_things(photos: Iterable[Path]) -> Iterator[tuple[Path, Labels]]:
+    """Cut all but the people among the objects that DETR finds."""
+    from transformers import AutoImageProcessor, AutoModelForObjectDetection
+
+    processor = AutoImageProcessor.from_pretrained(DETECTOR, size={"shortest_edge": 416, "longest_edge": 640})
+    detector = AutoModelForObjectDetection.from_pretrained(DETECTOR).eval()
+    detector.to(torch.bfloat16, memory_format=torch.channels_last)
+    for path in photos:
+        image = np.array(Image.open(path).convert("RGB"))
+        with torch.inference_mode():
+            output = detector(processor(image, return_tensors="pt")["pixel_values"].bfloat16())
+        output.pred_boxes = output.pred_boxes.float()
+        (found,) = processor.post_process_object_detection(output, LEAST_CONFIDENCE, [image.shape[:2]])
+        boxes = found["boxes"][found["labels"] != detector.config.label2id["person"]].numpy()
+        is_large = (boxes[:, 2:] - boxes[:, :2]).prod(1) >= SMALLEST_BOX * image[..., 0].size
+        yield path, _sure_objects(image, boxes[is_large])
 
 
 def main_objects(categories: Path) -> Iterator[tuple[Path, Labels]]:

@@ -164,7 +164,7 @@ def _varied(photo: Photo, corpus: Corpus, whole: bool, rng: Generator) -> Photo 
         (0.05 * photo.traced, lambda photo: move_to(photo, corpus.draw(rng), rng)),
         (0.22 if photo.traced else 0.08, neighbour),
         (0.03, lambda photo: inlay(photo, corpus.draw(rng, traced=True), rng)),
-        (0.12 * photo.traced, lambda photo: shrink(photo, rng.uniform(24, 130))),
+        (0.15 * photo.traced, lambda photo: shrink(photo, 20 * 6.5 ** rng.random())),
         (0.7, lambda photo: replace(photo, image=recolour(photo.image, rng))),
         (0.05, lambda photo: letterbox(photo, rng)),
     ]
@@ -178,7 +178,8 @@ def _varied(photo: Photo, corpus: Corpus, whole: bool, rng: Generator) -> Photo 
 
 def _drawn(corpus: Corpus, kind: str, rng: Generator, wanted: dict[str, Any]) -> Photo:
     if not any(wanted.values()) and kind not in DRAWN_BOXES and rng.random() < 0.2:
-        return corpus.draw(rng, only="coco")  # Clicks have most to learn in crowded scenes.
+        # Clicks have most to learn in crowded scenes.
+        return corpus.draw(rng, only=choose({"coco": 0.7, "belongings": 0.3}, rng))
     if not wanted.get("only") and rng.random() < 0.025:
         return composite(corpus, rng.uniform(0, 1.5), rng)
     return corpus.draw(rng, **wanted)
