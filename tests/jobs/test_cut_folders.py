@@ -207,12 +207,13 @@ def test_bad_items_fail_alone_and_nothing_is_left_out_without_a_word(caplog, mon
     Path("in/locked").mkdir()
     Path("in/loop.png").symlink_to("loop.png")
     Path("in/deep/up").symlink_to("..")
-    for name in ("n" * 251 + ".png", ".hidden.png", "scan.psd"):
+    for name in ("n" * 251 + ".png", ".hidden.png", "scan.psd", ".pgmcore-prompts.jsonl.lock"):
         shutil.copy("in/a.png", Path("in", name))
     assert cut("in", "-o", "out", "--format", "webp") == cut("in", "-o", "out", "--format", "webp") == 3
     failed = [row["image"][:8] for row in report() if row["status"] == "failed"]
     assert failed == ["locked", "loop.png", "nnnnnnnn"] and len(report()) == 6
     assert all(name in caplog.text for name in (".hidden.png", "scan.psd", "deep/up"))
+    assert ".lock" not in caplog.text
 
 
 def test_namesakes_get_files_of_their_own():

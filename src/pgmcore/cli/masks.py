@@ -107,7 +107,8 @@ def run(args: argparse.Namespace) -> int:
         review=review,
         progress=True,
     )
-    print(f"{statuses['ok']:,} masks written to {args.output} in {time.monotonic() - started:.1f} s")
+    masks = "1 mask" if statuses["ok"] == 1 else f"{statuses['ok']:,} masks"
+    print(f"{masks} written to {args.output} in {time.monotonic() - started:.1f} s")
     if statuses["kept"]:
         print(f"{statuses['kept']:,} of them came with the input and were kept; --recut cuts them again")
         if format_name(writer) == "coco-polygons" and tolerance is None and _has_rle(dataset):

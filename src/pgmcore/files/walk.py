@@ -75,7 +75,8 @@ def walk(
         subfolders[:] = to_enter
         for name in sorted(files):
             path = place / name
-            if f"{real}{os.sep}{name}" in skipped:
+            is_own_lock = name.startswith(".") and name.endswith(".jsonl.lock")  # the annotator's
+            if is_own_lock or f"{real}{os.sep}{name}" in skipped:
                 continue
             if name.startswith("."):
                 left_out["hidden files and folders"].append(path.as_posix())
