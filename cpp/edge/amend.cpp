@@ -11,10 +11,10 @@ namespace {
 constexpr int kTiles = 96;
 // Two cuts of one object differ by slivers all along the outline. A change follows these for this many tiles
 // only, or every click would redraw the whole outline.
-constexpr int8_t kSliverReach = 24;
+constexpr int8_t kSliverReach = 12;
 // Where the proposal's logit is under this size it is a guess, and a tile of guesses counts for several.
 constexpr int8_t kGuess = 1.2f * kLogitScale;
-constexpr int8_t kStepsOfAGuess = 4;
+constexpr int8_t kStepsOfAGuess = 2;
 
 // The pixels to which the proposal gives the label, and the mask does not.
 class Disagreement {

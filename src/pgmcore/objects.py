@@ -120,7 +120,8 @@ def _mask_iou(first: Result, second: Result) -> float:
 
     own, other = first.window_mask, MaskWindow(second.window_mask, *second.window[:2])
     shared = np.count_nonzero(own & other.within(first.window).pixels)
-    return float(shared / max(np.count_nonzero(own) + np.count_nonzero(other.pixels) - shared, 1))
+    either = np.count_nonzero(own) + np.count_nonzero(other.pixels) - shared
+    return float(shared / (either or 1))
 
 
 def _with_logits(result: Result, logits: NDArray[np.int8]) -> Result:
