@@ -65,7 +65,14 @@ def main(argv: list[str] | None = None) -> None:
 
     trainee = TRAINEES[args.model]()
     start = weights.read(args.start) if args.start else None
+    if torch.distributed.is_torchelastic_launched():
+        torch.distributed.init_process_group("gloo")
     predictor_training.train(trainee, start, corpora, args.steps or trainee.steps, runs / "predictor.pt")
+    if torch.distributed.is_initialized():
+        rank = torch.distributed.get_rank()
+        torch.distributed.destroy_process_group()
+        if rank:  # The later stages are quick, and run in one process.
+            return
     predictor, networks = trainee.export(), untrained()
     for stage, steps in STEPS.items():
         budget = max(1, round(args.share * steps)), runs / f"{stage}.pt"

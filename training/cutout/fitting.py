@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 from torch.optim import Optimizer
 
 from pgmcore.files.atomic import atomic_write
@@ -54,6 +54,15 @@ def resume_finished(model: nn.Module, steps: int, checkpoint: Path) -> bool:
     return True
 
 
+def _average_gradients(model: nn.Module) -> None:
+    """Over the processes of `torchrun`, each of which has drawn a batch of its own."""
+    gradients = [each.grad for each in model.parameters() if each.grad is not None]
+    flat = torch.cat([gradient.flatten() for gradient in gradients]) / distributed.get_world_size()
+    distributed.all_reduce(flat)
+    for gradient, mean in zip(gradients, flat.split([each.numel() for each in gradients]), strict=True):
+        gradient.copy_(mean.view(gradient.shape))
+
+
 def fit(
     model: nn.Module,
     optimisers: Sequence[Optimizer],
@@ -75,18 +84,21 @@ def fit(
             optimiser.load_state_dict(saved)
         first = state["step"]
     losses = []
+    rank = distributed.get_rank() if distributed.is_initialized() else 0
     for step in range(first, steps):
         model.train()
-        loss = loss_at(step / steps, np.random.default_rng(step))
+        loss = loss_at(step / steps, np.random.default_rng(step + rank * steps))
         model.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
+        if distributed.is_initialized():
+            _average_gradients(model)
         nn.utils.clip_grad_norm_(model.parameters(), 2.0, foreach=True)
         for optimiser, rates in zip(optimisers, peaks, strict=True):
             for group, peak in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = peak * min(1, (step + 1) / 100, (1 - step / steps) / 0.7)
             optimiser.step()
         losses.append(loss.item())
-        if (step + 1) % max(steps // REPORTS, 100) == 0 or step + 1 == steps:
+        if rank == 0 and ((step + 1) % max(steps // REPORTS, 100) == 0 or step + 1 == steps):
             model.eval()
             with torch.no_grad():
                 progress = f"{checkpoint.stem} {step + 1}/{steps} {time.process_time() / 60:.1f} min"

@@ -91,7 +91,7 @@ class FastTrainee:
     grid = 192
     fresh_views = 5
     gains_from_bfloat16 = False
-    steps = 38_000
+    steps = 28_500
 
     def __init__(self) -> None:
         self.network = ImageNetwork().to(memory_format=torch.channels_last)
