@@ -21,6 +21,7 @@ from pgmcore.formats.labelled import labelled_cases
 from pgmcore.inputs.pixels import to_rgb8
 
 SAM = "facebook/sam2.1-hiera-tiny"
+HELD_BACK = "`fast`, held to AVX2"
 
 
 def ours(image, box, **options):
@@ -54,7 +55,7 @@ processor, model = Sam2Processor.from_pretrained(SAM), Sam2Model.from_pretrained
 methods = {
     "`fast`": ours,
     "`best`": partial(ours, model="best"),
-    "`fast`, held to AVX2": with_avx2,
+    HELD_BACK: with_avx2,
     "`Config.paper()`": partial(ours, config=Config.paper()),
     "OpenCV at 160 px": grabcut_shrunk,
     "OpenCV, cropped": grabcut_cropped,
@@ -65,6 +66,7 @@ methods = {
 
 def compare(folder, names):
     """Write a set's table, and return each method's mean milliseconds, error and IoU."""
+    names = [name for name in names if name != HELD_BACK or "avx512" in _core.simd_levels()]
     cases = list(labelled_cases(folder))
     rows = {name: [] for name in names}
     # The first photo also serves to warm up. Methods take turns, so that they share the machine's moods.
@@ -91,7 +93,7 @@ def compare(folder, names):
 
 data = Path(sys.argv[1])
 means = compare(data / "grabcut50", list(methods))
-compare(data / "coco100", ["`fast`", "OpenCV, cropped", "`fast`, held to AVX2", "OpenCV"])
+compare(data / "coco100", ["`fast`", "OpenCV, cropped", HELD_BACK, "OpenCV"])
 
 first = next(labelled_cases(data / "grabcut50"))
 ten_boxes = [np.add(first.box, (shift, shift, 0, 0)).tolist() for shift in range(10)]
@@ -99,7 +101,7 @@ ten_cuts = partial(infer_batch, [first.image] * 10, ten_boxes, model="best", thr
 seconds = cost(ten_cuts)[1], cost(sam, first.image, *ten_boxes)[1]
 print("Ten boxes in one photo: best {:.2f} s, SAM {:.2f} s".format(*seconds))
 
-del means["`fast`, held to AVX2"]
+means.pop(HELD_BACK, None)
 figure, axes = plt.subplots(figsize=(7, 3.8), layout="constrained")
 for name, (milliseconds, _, iou) in means.items():
     axes.scatter(milliseconds, iou, color="crimson" if name.startswith("`") else "grey")

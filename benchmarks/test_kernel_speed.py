@@ -3,21 +3,18 @@
 A group holds one operation at one size, so pytest-benchmark's ratios within it are the comparison.
 """
 
-import os
-
 import numpy as np
 import pytest
 import torch
 from scipy import sparse
 
 from anet.model.fusion import fuse
-from pgmcore import _core, build_info, gaussian_kl, marginals, pairwise_matrix
+from pgmcore import build_info, gaussian_kl, marginals, pairwise_matrix
 from reference import fuse as eager
 from reference.graphs import mesh_edges, random_gaussians
 
 THREADS = torch.get_num_threads()  # OMP_NUM_THREADS sets it, and NumPy's too
 STEPS = 50
-_core.set_simd_level(os.environ.get("SIMD_LEVEL") or _core.simd_level())
 
 
 def natural_terms(means, covs, xp=np):

@@ -3,16 +3,31 @@
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, distributed, nn
 from torch.optim import Optimizer
+from torch.overrides import TorchFunctionMode
 
 from pgmcore.files.atomic import atomic_write
 
 REPORTS = 24
+
+
+class _KeepFloat32(TorchFunctionMode):
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return args[0].clone() if function is Tensor.bfloat16 else function(*args, **kwargs or {})
+
+
+class _Muon(torch.optim.Muon):
+    """PyTorch's multiplies in bfloat16, which doubles the time of a step on CPUs that must emulate it."""
+
+    def step(self, closure: Any = None) -> Any:
+        with _KeepFloat32():
+            return super().step(closure)  # type: ignore[no-untyped-call]
 
 
 def adamw(model: nn.Module, rate: float, decay: float) -> list[Optimizer]:
@@ -39,7 +54,7 @@ def muon(model: nn.Module, rate: float, decay: float) -> list[Optimizer]:
     matrices = [_as_matrix(each) for each in model.parameters() if is_matrix(each)]
     rest = [each for each in model.parameters() if not is_matrix(each)]
     return [
-        torch.optim.Muon(matrices, rate, decay, adjust_lr_fn="match_rms_adamw"),
+        _Muon(matrices, rate, decay, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(rest, rate, (0.9, 0.99), weight_decay=0, fused=True),
     ]
 

@@ -53,12 +53,11 @@ def detected_things(photos: Iterable[Path]) -> Iterator[tuple[Path, Labels]]:
 
     processor = AutoImageProcessor.from_pretrained(DETECTOR, size={"shortest_edge": 416, "longest_edge": 640})
     detector = AutoModelForObjectDetection.from_pretrained(DETECTOR).eval()
-    detector.to(torch.bfloat16, memory_format=torch.channels_last)
+    detector.to(memory_format=torch.channels_last)
     for path in photos:
         image = np.array(Image.open(path).convert("RGB"))
         with torch.inference_mode():
-            output = detector(processor(image, return_tensors="pt")["pixel_values"].bfloat16())
-        output.pred_boxes = output.pred_boxes.float()
+            output = detector(processor(image, return_tensors="pt")["pixel_values"])
         (found,) = processor.post_process_object_detection(output, LEAST_CONFIDENCE, [image.shape[:2]])
         boxes = found["boxes"][found["labels"] != detector.config.label2id["person"]].numpy()
         is_large = (boxes[:, 2:] - boxes[:, :2]).prod(1) >= SMALLEST_BOX * image[..., 0].size
