@@ -8,10 +8,11 @@ import torch
 from scenes import PHOTO, TRUTH
 from training.cutout import graph_networks, pixel_networks, predictor_training, score_network
 from training.cutout.best import BestTrainee
-from training.cutout.episodes import Episode
+from training.cutout.episodes import Episode, View
 from training.cutout.image_network import FastTrainee
 from training.cutout.networks import untrained
 from training.cutout.photos import Corpus
+from training.cutout.regions import random_regions
 from training.cutout.sets import SETS
 from training.cutout.users import Core
 from training.cutout.variations import BOX_KINDS, random_case
@@ -87,6 +88,23 @@ def test_simulated_marks_agree_with_the_truth_and_the_loss_reaches_every_weight(
         assert marked.any() and ((episode.marks > 0) == (episode.truth > 127))[marked].all()
     predictor_training.loss_of(*predictor_training.predict(trainee, batch), batch).backward()
     assert all(weight.grad.isfinite().all() for weight in trainee.network.parameters())
+
+
+def test_a_part_follows_the_tokens_roughly_and_the_colours_exactly():
+    rng = np.random.default_rng(0)
+    masks, colours = np.zeros((128, 128, 3), np.uint8), np.zeros((256, 256, 3), np.uint8)
+    masks[16:112, 32:96, 0] = 255
+    colours[32:124, 64:192], colours[124:224, 64:192] = (220, 170, 140), (40, 60, 200)
+    tokens = np.eye(2, dtype=np.float32)[np.indices((16, 16))[0] // 8]  # They change at row 128, not 124.
+    box = (0, 0, 256, 256)
+    view = View(box, box, colours, np.ones((256, 256)), masks, "found", False, True, False)
+    view.regions = [region for _ in range(20) for region in random_regions(view, tokens, rng)]
+    rows = np.array([np.flatnonzero(region[:, 64] > 127)[[0, -1]] for region in view.regions])
+    assert len(rows) and np.minimum(abs(rows - (16, 61)).max(1), abs(rows - (62, 111)).max(1)).max() <= 1
+    assert not any(random_regions(view, np.ones_like(tokens), rng) for _ in range(20))
+
+    episode = Episode.start(view, rng, "reshape")
+    assert episode.marks.any() and not episode.traced
 
 
 def test_the_later_stages_learn_and_resume(corpus, tmp_path, capsys):

@@ -19,7 +19,7 @@ from .export import export
 from .image_network import FastTrainee
 from .networks import untrained
 from .photos import Corpus
-from .sets import SETS, Folders, pack
+from .sets import SETS, Array, Folders, pack
 from .users import Core
 
 TRAINEES: dict[str, type[predictor_training.Trainee]] = {"fast": FastTrainee, "best": BestTrainee}
@@ -43,12 +43,32 @@ def _arguments(argv: list[str] | None) -> argparse.Namespace:
     )
     parser.add_argument("-o", "--output", type=Path, help="by default the shipped file")
     parser.add_argument("--steps", type=int, help="of the predictor")
+    parser.add_argument("--rate", type=float, help="the predictor's peak learning rate")
     parser.add_argument("--start", type=Path, help="a weights file whose predictor is trained further")
+    parser.add_argument("--predictor-only", action="store_true", help="keep the later stages of --start")
     parser.add_argument("--share", type=float, default=1.0, help="of the later stages' steps, for a trial")
     parser.add_argument(
         "--without", nargs="+", choices=SETS, default=[], help="sets to leave out of training"
     )
-    return parser.parse_args(argv)
+    args = parser.parse_args(argv)
+    if args.predictor_only and not args.start:
+        parser.error("--predictor-only needs --start")
+    return args
+
+
+def _later_stages(
+    predictor: dict[str, Array], corpora: tuple[Corpus, Corpus], share: float, runs: Path
+) -> dict[str, Array]:
+    networks = untrained()
+    for stage, steps in STEPS.items():
+        budget = max(1, round(share * steps)), runs / f"{stage}.pt"
+        if stage == "graph":
+            graph_networks.train(predictor, networks, corpora, *budget)
+        else:
+            pixel_networks.train(stage, Core(predictor, networks), networks[stage], corpora, *budget)
+    turns = round(share * SCORED_TURNS)
+    score_network.train(Core(predictor, networks), networks["score"], corpora, turns, runs / "score.pt")
+    return export(networks)
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -56,34 +76,30 @@ def main(argv: list[str] | None = None) -> None:
     cv2.setNumThreads(1)
     torch.manual_seed(0)
     packed, runs = args.runs / "sets", args.runs / args.model
-    for name in SETS:
+    names = [name for name in SETS if name not in args.without]
+    checked = {only for only, *_ in predictor_training.CHECKS.values()}
+    needed = [name for name in SETS if name in names or name in checked]
+    for name in needed:
         if not (packed / f"{name}.npz").exists():
             pack(name, Folders(args.data, args.copies), packed / f"{name}.npz")
-    training = Corpus(packed, [name for name in SETS if name not in args.without], held_out=False)
-    validation = Corpus(packed, SETS, held_out=True)
+    training, validation = Corpus(packed, names, held_out=False), Corpus(packed, needed, held_out=True)
     corpora = training, validation
 
     trainee = TRAINEES[args.model]()
     start = weights.read(args.start) if args.start else None
     if torch.distributed.is_torchelastic_launched():
         torch.distributed.init_process_group("gloo")
-    predictor_training.train(trainee, start, corpora, args.steps or trainee.steps, runs / "predictor.pt")
+    schedule = args.steps or trainee.steps, args.rate or trainee.rate
+    predictor_training.train(trainee, start, corpora, *schedule, runs / "predictor.pt")
     if torch.distributed.is_initialized():
         rank = torch.distributed.get_rank()
         torch.distributed.destroy_process_group()
         if rank:  # The later stages are quick, and run in one process.
             return
-    predictor, networks = trainee.export(), untrained()
-    for stage, steps in STEPS.items():
-        budget = max(1, round(args.share * steps)), runs / f"{stage}.pt"
-        if stage == "graph":
-            graph_networks.train(predictor, networks, corpora, *budget)
-        else:
-            pixel_networks.train(stage, Core(predictor, networks), networks[stage], corpora, *budget)
-    turns = round(args.share * SCORED_TURNS)
-    score_network.train(Core(predictor, networks), networks["score"], corpora, turns, runs / "score.pt")
+    predictor = trainee.export()
+    others = start if start and args.predictor_only else _later_stages(predictor, corpora, args.share, runs)
     with atomic_write(args.output or weights.shipped(args.model)) as file:
-        np.savez_compressed(file, allow_pickle=False, **predictor, **export(networks))
+        np.savez_compressed(file, allow_pickle=False, **{**others, **predictor})
 
 
 if __name__ == "__main__":

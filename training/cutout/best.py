@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import onnx
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import Optimizer
@@ -13,10 +14,11 @@ from torch.optim import Optimizer
 from pgmcore.models import best
 from pgmcore.models.onnx_graph import has_cuda
 
-from .episodes import Episode
+from .episodes import Episode, View
 from .fitting import muon
 from .head import TOKEN_WIDTH, TOKENS_A_SIDE, Decoder, Encoding, Head
 from .layers import Prediction
+from .regions import random_regions
 from .sets import Array
 
 
@@ -73,6 +75,7 @@ class BestTrainee:
     fresh_views = 4
     gains_from_bfloat16 = True
     steps = 12_500
+    rate = 3e-3
 
     def __init__(self) -> None:
         self.network = Head()
@@ -87,12 +90,16 @@ class BestTrainee:
                 stored[prefix + tensor.name.removesuffix(".half")] = onnx.numpy_helper.to_array(tensor)
         self.network.load_state_dict({name: torch.tensor(stored[name]) for name in self.network.state_dict()})
 
-    def optimisers(self) -> list[Optimizer]:
-        return muon(self.network, 3e-3, 0.05)
+    def optimisers(self, rate: float) -> list[Optimizer]:
+        return muon(self.network, rate, 0.05)
 
     def encode(self, colours: Array) -> Tensor:
         (tokens,) = self.backbone.run({"images": colours[None]}, torch.get_num_threads())
         return torch.from_numpy(tokens[0]).bfloat16()
+
+    def regions(self, view: View, rng: Generator) -> list[Array]:
+        last_block = view.encoding[1:, -TOKEN_WIDTH // 3 :].unflatten(0, (TOKENS_A_SIDE, TOKENS_A_SIDE))
+        return random_regions(view, last_block.float().numpy(), rng)
 
     def inputs(self, episode: Episode) -> tuple[Array, Tensor, Array]:
         return episode.view.colours, episode.view.encoding, episode.planes()

@@ -28,6 +28,7 @@ class View:
     traced: bool
     part: bool
     encoding: Any = None  # what a frozen backbone made of the colours
+    regions: list[Array] = field(default_factory=list)  # parts and scenery, with rough outlines
 
 
 def first_prompts(view: View) -> dict[str, float]:
@@ -42,6 +43,7 @@ def first_prompts(view: View) -> dict[str, float]:
         "scribbles": 0.01 + unboxed * 0.12,
         "prior": 0.015 + unboxed * (0.01 if whole else 0.08),
         "edit": view.masks[..., 1:].any() * (0.12 if drawn else 0.5),
+        "reshape": bool(view.regions) * (0.25 if drawn else 0.9),
     }
 
 
@@ -53,10 +55,12 @@ class Episode:
     truth: Array
     boxed: bool = False
     prior: Array | None = None
+    traced: bool = field(init=False)  # the truth's outline is right to the pixel
     marks: Array = field(init=False)
     pointed_at: Array = field(init=False)  # the error that the last correction lies in
 
     def __post_init__(self) -> None:
+        self.traced = self.view.traced
         self.marks = np.zeros(self.truth.shape, np.int8)
         self.pointed_at = np.zeros(self.truth.shape, bool)
 
@@ -66,10 +70,13 @@ class Episode:
         target, *others = cv2.split(view.masks)
         others = [other for other in others if np.count_nonzero(other > 127) > 20]
         episode = cls(view, target, prompt == "box")
-        if prompt in ("prior", "edit") or (prompt == "scribbles" and rng.random() < 0.3):
+        if prompt in ("prior", "edit", "reshape") or (prompt == "scribbles" and rng.random() < 0.3):
             episode.boxed = view.kind in DRAWN_BOXES and rng.random() < 0.6
         if prompt == "edit" and others:
             episode._ask_for_edit(others[rng.integers(len(others))], rng)
+        elif prompt == "reshape":
+            episode.traced = False
+            episode._ask_for_edit(view.regions[rng.integers(len(view.regions))], rng)
         elif prompt == "prior":
             rough = rough_prior(target, rng)
             episode.prior = cv2.resize(rough, target.shape)

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import timm
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import Optimizer
 
 from pgmcore import _core
 
-from .episodes import Episode
+from .episodes import Episode, View
 from .export import export, restore
 from .fitting import muon
 from .layers import Bottleneck, Conv, Double, Likeness, Prediction
@@ -91,7 +92,8 @@ class FastTrainee:
     grid = 192
     fresh_views = 5
     gains_from_bfloat16 = False
-    steps = 28_500
+    steps = 24_000
+    rate = 1.1e-3
 
     def __init__(self) -> None:
         self.network = ImageNetwork().to(memory_format=torch.channels_last)
@@ -104,11 +106,14 @@ class FastTrainee:
         inputs = [torch.from_numpy(np.stack(column)).permute(0, 3, 1, 2) for column in columns]
         restore(self.network, weights, "image", inputs)
 
-    def optimisers(self) -> list[Optimizer]:
-        return muon(self.network, 1.1e-3, 0.03)
+    def optimisers(self, rate: float) -> list[Optimizer]:
+        return muon(self.network, rate, 0.03)
 
     def encode(self, colours: Array) -> Any:
         return None
+
+    def regions(self, view: View, rng: Generator) -> list[Array]:
+        return []
 
     def inputs(self, episode: Episode) -> tuple[Array, Array]:
         view = episode.view

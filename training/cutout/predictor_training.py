@@ -1,6 +1,7 @@
 """Stage 1: the predictor learns from boxes, clicks, strokes, priors and no prompt together."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -32,6 +33,7 @@ CHECKS = {
     "unprompted": ("duts", "whole", "none"),
     "coco": ("coco", "tight", "box"),
     "click": ("coco", "whole", "click"),
+    "garment": ("garments", "found", "edit"),
     "polyps": ("polyps", "padded", "box"),
     "aerial": ("aerial", "padded", "box"),
 }
@@ -42,6 +44,7 @@ class Trainee(Protocol):
 
     grid: int
     steps: int
+    rate: float
     gains_from_bfloat16: bool
     fresh_views: int  # in each step; each is then seen BATCH / fresh_views times
 
@@ -50,9 +53,12 @@ class Trainee(Protocol):
     def start(self, weights: dict[str, Array] | None, examples: list[Episode]) -> None:
         """Set the first weights: from a weights file if one is given."""
 
-    def optimisers(self) -> list[Optimizer]: ...
+    def optimisers(self, rate: float) -> list[Optimizer]: ...
     def encode(self, colours: Array) -> Any:
         """Run the frozen part, if there is one."""
+
+    def regions(self, view: View, rng: Generator) -> list[Array]:
+        """Return the parts and scenery that the frozen part tells apart."""
 
     def inputs(self, episode: Episode) -> Sequence[Array | Tensor]: ...
     def predict(self, *inputs: Tensor) -> Prediction: ...
@@ -105,7 +111,7 @@ def embedding_loss(embedding: Tensor, truth: Tensor) -> Tensor:
 
 def loss_of(prediction: Prediction, truth: Tensor, episodes: Sequence[Episode]) -> Tensor:
     # A polygon says little about the cells along its outline, and would teach blunt edges.
-    rough = truth.new_tensor([not episode.view.traced for episode in episodes]).view(-1, 1, 1, 1)
+    rough = truth.new_tensor([not episode.traced for episode in episodes]).view(-1, 1, 1, 1)
     nearby = F.avg_pool2d(truth, 3, 1, 1, count_include_pad=False)
     weight = 1 - 0.7 * rough * (8 * nearby * (1 - nearby)).clamp(max=1)
     # The cells around a mark count for more, so that a correction takes hold even where it is small.
@@ -164,6 +170,7 @@ def train(
     start: dict[str, Array] | None,
     corpora: tuple[Corpus, Corpus],
     steps: int,
+    rate: float,
     checkpoint: Path,
 ) -> None:
     """Views wait in a pool, and each prediction's errors give its view the next prompt."""
@@ -173,9 +180,8 @@ def train(
 
     def fresh_episodes(count: int, rng: Generator) -> list[Episode]:
         kinds = [choose(BOX_KINDS, rng) for _ in range(count)]
-        return [
-            Episode.start(view_of(trainee, *random_case(training, kind, rng), kind), rng) for kind in kinds
-        ]
+        views = [view_of(trainee, *random_case(training, kind, rng), kind) for kind in kinds]
+        return [Episode.start(replace(view, regions=trainee.regions(view, rng)), rng) for view in views]
 
     pool = fresh_episodes(8 * BATCH, np.random.default_rng(0))
     trainee.start(start, pool[: 4 * BATCH])
@@ -201,7 +207,7 @@ def train(
 
     fit(
         trainee.network,
-        trainee.optimisers(),
+        trainee.optimisers(rate),
         loss_at,
         validation_report(trainee, validation),
         steps,

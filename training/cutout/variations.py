@@ -17,6 +17,7 @@ from .sets import Array
 # People and detectors draw the first five. The engine chooses the others, for prompts that have no box.
 DRAWN_BOXES = {"tight": 0.19, "padded": 0.18, "loose": 0.14, "detected": 0.03, "sloppy": 0.01}
 BOX_KINDS = {**DRAWN_BOXES, "found": 0.21, "partial": 0.04, "whole": 0.2}
+CROWDED_SETS = {"coco": 0.7, "belongings": 0.3}
 LEAST_PIXELS = 30
 
 
@@ -177,9 +178,10 @@ def _varied(photo: Photo, corpus: Corpus, whole: bool, rng: Generator) -> Photo 
 
 
 def _drawn(corpus: Corpus, kind: str, rng: Generator, wanted: dict[str, Any]) -> Photo:
-    if not any(wanted.values()) and kind not in DRAWN_BOXES and rng.random() < 0.2:
+    crowded = {name: share for name, share in CROWDED_SETS.items() if name in corpus.packed}
+    if crowded and not any(wanted.values()) and kind not in DRAWN_BOXES and rng.random() < 0.2:
         # Clicks have most to learn in crowded scenes.
-        return corpus.draw(rng, only=choose({"coco": 0.7, "belongings": 0.3}, rng))
+        return corpus.draw(rng, only=choose(crowded, rng))
     if not wanted.get("only") and rng.random() < 0.025:
         return composite(corpus, rng.uniform(0, 1.5), rng)
     return corpus.draw(rng, **wanted)
