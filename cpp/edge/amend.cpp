@@ -1,5 +1,7 @@
 #include "edge/amend.h"
 
+#include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "core/runs.h"
@@ -15,6 +17,9 @@ constexpr int8_t kSliverReach = 12;
 // Where the proposal's logit is under this size it is a guess, and a tile of guesses counts for several.
 constexpr int8_t kGuess = 1.2f * kLogitScale;
 constexpr int8_t kStepsOfAGuess = 2;
+// A click close to the outline is about the outline, and whoever means a whole part clicks well inside it. So
+// a change that is this many times deeper than the click is taken only round the click.
+constexpr float kDeepChange = 2.5f;
 
 // The pixels to which the proposal gives the label, and the mask does not.
 class Disagreement {
@@ -23,6 +28,7 @@ class Disagreement {
       : logits_(logits), proposal_(proposal), place_(place), label_(label) {}
 
   bool at(int x, int y) const { return (proposed(x, y) > 0) == label_ && (logits_[y][x] > 0) != label_; }
+  bool has_label(int x, int y) const { return (logits_[y][x] > 0) == label_; }
   void adopt(int x, int y) { logits_[y][x] = proposed(x, y); }
 
   // Adds one to the count of each column that disagrees in row y, with a proposed logit beyond `margin`.
@@ -52,8 +58,9 @@ struct Pixel {
 // The tiles that a change can spread to from the stroke.
 class Reach {
  public:
-  Reach(const Disagreement& disagreement, Box area, const std::vector<Pixel>& seeds)
+  Reach(const Disagreement& disagreement, Box area, const std::vector<Pixel>& seeds, Box stroke)
       : area_(area),
+        centre_{stroke.x0 + stroke.width() / 2, stroke.y0 + stroke.height() / 2},
         side_(std::max(2, std::max(area.width(), area.height()) / kTiles)),
         counts_(count(disagreement, 0)),
         sure_counts_(count(disagreement, kGuess)),
@@ -62,13 +69,62 @@ class Reach {
       if (area.contains(x, y)) visit({(x - area.x0) / side_, (y - area.y0) / side_}, kSliverReach);
     }
     spread();
+    const float depth = change_depth();
+    const float own_depth = std::max<float>(std::hypot(stroke.width(), stroke.height()) / 2.f + 1.f,
+                                            distance_to_outline(disagreement, depth / kDeepChange + 1));
+    if (depth > kDeepChange * own_depth) radius_ = kDeepChange * own_depth;
   }
 
   bool contains(int x, int y) const {
-    return area_.contains(x, y) && steps_left_[(y - area_.y0) / side_][(x - area_.x0) / side_] > 0;
+    return area_.contains(x, y) && steps_left_[(y - area_.y0) / side_][(x - area_.x0) / side_] > 0 &&
+           squared_distance(x, y) <= radius_ * radius_;
   }
 
  private:
+  float squared_distance(int x, int y) const {
+    const float across = x - centre_.x, down = y - centre_.y;
+    return across * across + down * down;
+  }
+
+  // From the stroke's centre to the nearest pixel that has its label already, or else `limit`.
+  float distance_to_outline(const Disagreement& disagreement, float limit) const {
+    const Box around =
+        Box{centre_.x, centre_.y, centre_.x + 1, centre_.y + 1}.grown(int(limit), int(limit)).clipped(area_);
+    float least = limit * limit;
+    for (int y = around.y0; y < around.y1; y += side_ / 2) {
+      for (int x = around.x0; x < around.x1; x += side_ / 2) {
+        if (disagreement.has_label(x, y)) least = std::min(least, squared_distance(x, y));
+      }
+    }
+    return std::sqrt(least);
+  }
+
+  // The radius of the largest disc within the tiles that were reached, by a 3-4 chamfer distance.
+  float change_depth() const {
+    const int width = counts_.width(), height = counts_.height();
+    Plane<int16_t> depths(width + 2, height + 2, 0);
+    const auto through = [&](int x, int y, int step) {
+      const int16_t* row = depths[y + step] + x;
+      return std::min({depths[y][x + step] + 3, row[0] + 3, row[-1] + 4, row[1] + 4});
+    };
+    for (int y = 1; y <= height; ++y) {
+      for (int x = 1; x <= width; ++x) {
+        const bool inside = steps_left_[y - 1][x - 1] && counts_[y - 1][x - 1] > int64_t{side_} * side_ / 2;
+        if (inside) depths[y][x] = through(x, y, -1);
+      }
+    }
+    int16_t deepest = 0;
+    for (int y = height; y >= 1; --y) {
+      for (int x = width; x >= 1; --x) {
+        int16_t& depth = depths[y][x];
+        if (!depth) continue;
+        depth = std::min<int>(depth, through(x, y, 1));
+        deepest = std::max(deepest, depth);
+      }
+    }
+    return deepest / 3.f * side_;
+  }
+
   Plane<int32_t> count(const Disagreement& disagreement, int8_t margin) const {
     Plane<int32_t> counts((area_.width() + side_ - 1) / side_, (area_.height() + side_ - 1) / side_, 0);
     std::vector<int32_t> columns(area_.width());
@@ -109,6 +165,8 @@ class Reach {
   }
 
   Box area_;
+  Pixel centre_;
+  float radius_ = INFINITY;
   int side_;
   Plane<int32_t> counts_;
   Plane<int32_t> sure_counts_;
@@ -159,7 +217,7 @@ Box amend(Logits& logits, const Logits& proposal, Box proposal_place, Box truste
     for_stroke([&](int x, int y) {
       if (trusted.contains(x, y) && disagreement.at(x, y)) seeds.push_back({x, y});
     });
-    const Reach reach(disagreement, trusted, seeds);
+    const Reach reach(disagreement, trusted, seeds, stroke_place);
     changed = flood(disagreement, reach, std::move(seeds));
   }
   for_stroke([&](int x, int y) { logits[y][x] = label ? kCertain : -kCertain; });

@@ -46,6 +46,20 @@ def test_later_clicks_add_an_object_and_remove_one():
     assert iou(infer(TWINS, (28, 22, 332, 158), points=[(270, 90)], labels=[0]).mask, LEFT) > 0.95
 
 
+def test_a_click_at_the_outline_stays_local_and_one_well_inside_takes_the_part():
+    def removed_by(point):
+        session = Session(TWINS)
+        session.set_box((28, 22, 332, 158))
+        session.add_stroke((90, 90), radius=0)
+        session.set_mask(LEFT | RIGHT)
+        session.add_stroke(point, foreground=False, radius=0)
+        return (LEFT | RIGHT) & ~session.result.mask
+
+    assert iou(removed_by((295, 90)), RIGHT) > 0.95
+    near_the_rim = np.argwhere(removed_by((318, 90)))
+    assert len(near_the_rim) > 100 and np.hypot(*(near_the_rim - (90, 318)).T).max() < 25
+
+
 def test_a_main_object_that_has_been_seen_is_amended_and_not_replaced():
     session = Session(PHOTO)
     seen = session.result.mask
