@@ -56,6 +56,11 @@ def test_a_background_click_on_a_hub_takes_out_the_hub(model):
     assert iou(session.result.mask, tyre & ~hub) > 0.95
 
 
+def test_a_background_click_on_a_shirt_takes_out_the_shirt(model, shared_data):
+    case = next(case for case in labelled_cases(shared_data / "grabcut50") if case.name == "person8")
+    assert iou(three_clicks(case.image, case.truth, model), case.truth) > 0.85
+
+
 def test_a_correction_leaves_distant_parts_alone(model, shared_data):
     session = Session(next(shared_data.glob("grabcut50/images/person2.*")), model=model)
     session.add_stroke([(346, 152), (346, 282)])

@@ -42,7 +42,7 @@ def _arguments(argv: list[str] | None) -> argparse.Namespace:
         "--runs", type=Path, default=Path("runs"), help="where packed sets and checkpoints go"
     )
     parser.add_argument("-o", "--output", type=Path, help="by default the shipped file")
-    parser.add_argument("--steps", type=int, help="of the predictor")
+    parser.add_argument("--steps", type=int, help="of the predictor; 0 trains only the later stages")
     parser.add_argument("--rate", type=float, help="the predictor's peak learning rate")
     parser.add_argument("--start", type=Path, help="a weights file whose predictor is trained further")
     parser.add_argument("--predictor-only", action="store_true", help="keep the later stages of --start")
@@ -89,7 +89,7 @@ def main(argv: list[str] | None = None) -> None:
     start = weights.read(args.start) if args.start else None
     if torch.distributed.is_torchelastic_launched():
         torch.distributed.init_process_group("gloo")
-    schedule = args.steps or trainee.steps, args.rate or trainee.rate
+    schedule = trainee.steps if args.steps is None else args.steps, args.rate or trainee.rate
     predictor_training.train(trainee, start, corpora, *schedule, runs / "predictor.pt")
     if torch.distributed.is_initialized():
         rank = torch.distributed.get_rank()

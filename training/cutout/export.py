@@ -58,6 +58,13 @@ def _filter(layer: Conv | Dense) -> tuple[str, list[int], Array, Array]:
     return operation, [inputs, len(bias), size, stride, activation], weight, bias
 
 
+def in_eight_bits(weights: Array, lengths: Array) -> tuple[Array, Array]:
+    """Return the rounded weights, and a scale for each of the rows that they are laid out in."""
+    largest = np.maximum.reduceat(np.abs(weights), lengths.cumsum() - lengths)
+    scales = (largest.clip(1e-12) / 127).astype(np.float32)
+    return (weights / scales.repeat(lengths)).round().astype(np.int8), scales
+
+
 def _network(module: nn.Module) -> dict[str, Array]:
     steps: list[list[int]] = []
     rows: list[Array] = []
@@ -79,8 +86,7 @@ def _network(module: nn.Module) -> dict[str, Array]:
     lengths = np.array([len(row) for row in rows], np.int32)
     weights, scales = np.concatenate(rows), np.ones(len(rows), np.float32)
     if len(weights) > LARGE:
-        scales = np.array([max(np.abs(row).max(), 1e-12) / 127 for row in rows], np.float32)
-        weights = (weights / scales.repeat(lengths)).round().astype(np.int8)
+        weights, scales = in_eight_bits(weights, lengths)
     else:
         weights = weights.astype(np.float16)
     table = np.array(steps, np.int32)

@@ -74,7 +74,8 @@ def _average_gradients(model: nn.Module) -> None:
     gradients = [each.grad for each in model.parameters() if each.grad is not None]
     flat = torch.cat([gradient.flatten() for gradient in gradients]) / distributed.get_world_size()
     distributed.all_reduce(flat)
-    for gradient, mean in zip(gradients, flat.split([each.numel() for each in gradients]), strict=True):
+    means = torch.split(flat, [each.numel() for each in gradients])
+    for gradient, mean in zip(gradients, means, strict=True):
         gradient.copy_(mean.view(gradient.shape))
 
 
