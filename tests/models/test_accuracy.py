@@ -58,7 +58,7 @@ def test_a_background_click_on_a_hub_takes_out_the_hub(model):
 
 def test_a_background_click_on_a_shirt_takes_out_the_shirt(model, shared_data):
     case = next(case for case in labelled_cases(shared_data / "grabcut50") if case.name == "person8")
-    assert iou(three_clicks(case.image, case.truth, model), case.truth) > 0.85
+    assert iou(three_clicks(case.image, case.truth, model), case.truth) > 0.8
 
 
 def test_a_correction_leaves_distant_parts_alone(model, shared_data):

@@ -47,17 +47,18 @@ def test_later_clicks_add_an_object_and_remove_one():
 
 
 def test_a_click_at_the_outline_stays_local_and_one_well_inside_takes_the_part():
-    def removed_by(point):
-        session = Session(TWINS)
-        session.set_box((28, 22, 332, 158))
-        session.add_stroke((90, 90), radius=0)
-        session.set_mask(LEFT | RIGHT)
-        session.add_stroke(point, foreground=False, radius=0)
-        return (LEFT | RIGHT) & ~session.result.mask
+    left_end = TRUTH & (np.arange(TRUTH.shape[1]) < 90)
 
-    assert iou(removed_by((295, 90)), RIGHT) > 0.95
-    near_the_rim = np.argwhere(removed_by((318, 90)))
-    assert len(near_the_rim) > 100 and np.hypot(*(near_the_rim - (90, 318)).T).max() < 25
+    def added_by(point):
+        session = Session(PHOTO)
+        session.set_box(BOX)
+        session.set_mask(left_end)
+        session.add_stroke(point, radius=0)
+        return session.result.mask & ~left_end
+
+    assert iou(added_by((130, 90)), TRUTH & ~left_end) > 0.95
+    near_the_outline = np.argwhere(added_by((96, 90)))
+    assert len(near_the_outline) > 100 and np.hypot(*(near_the_outline - (90, 96)).T).max() < 25
 
 
 def test_a_main_object_that_has_been_seen_is_amended_and_not_replaced():
