@@ -6,7 +6,7 @@ import pytest
 import skimage.data
 import torch
 from scenes import PHOTO, TRUTH
-from training.cutout import graph_networks, pixel_networks, predictor_training, score_network
+from training.cutout import average, graph_networks, pixel_networks, predictor_training, score_network
 from training.cutout.best import BestTrainee
 from training.cutout.episodes import Episode, View
 from training.cutout.image_network import FastTrainee
@@ -18,7 +18,7 @@ from training.cutout.users import Core
 from training.cutout.variations import BOX_KINDS, random_case
 
 from pgmcore import _core
-from pgmcore.models import load
+from pgmcore.models import load, weights
 
 COFFEE, BOX = skimage.data.coffee(), (70, 10, 488, 395)
 FAST = {name: array for name, array in load("fast").weights.items() if name.startswith("image.")}
@@ -77,6 +77,21 @@ def test_the_restored_head_of_best_matches_the_shipped_one_and_its_trainable_for
     # Training keeps the tokens in bfloat16, and the file its weights in float16.
     np.testing.assert_allclose(taps["prediction"][..., 0], expected.logits[0, 0], atol=0.2)
     np.testing.assert_allclose(taps["prediction"][..., -1], expected.iou_logit.item() / 2, atol=0.02)
+
+
+def test_a_predictor_averaged_with_its_triple_is_its_double(tmp_path):
+    first = load("fast").weights
+    tripled = {name: 3 * first[name] for name in ("image.scales", "image.biases")}
+    np.savez(tmp_path / "tripled.npz", **{**first, **tripled})
+    average.main(
+        [str(weights.shipped("fast")), str(tmp_path / "tripled.npz"), "-o", str(tmp_path / "mean.npz")]
+    )
+    mean = weights.read(tmp_path / "mean.npz")
+    found, single = (
+        each["image.weights"] * each["image.scales"].repeat(each["image.lengths"]) for each in (mean, first)
+    )
+    np.testing.assert_allclose(found, 2 * single, rtol=1e-5, atol=1e-12)
+    np.testing.assert_allclose(mean["image.biases"], 2 * first["image.biases"], rtol=1e-5, atol=1e-12)
 
 
 def test_simulated_marks_agree_with_the_truth_and_the_loss_reaches_every_weight(corpus):
