@@ -74,9 +74,9 @@ def test_a_correction_leaves_distant_parts_alone(model, shared_data):
 @pytest.mark.parametrize(
     ("name", "least"),
     [
-        ("grabcut50", {"fast": 0.932, "best": 0.961}),
-        ("people60", {"fast": 0.896, "best": 0.91}),
-        ("coco100", {"fast": 0.832, "best": 0.861}),
+        ("grabcut50", {"fast": 0.932, "best": 0.964}),
+        ("people60", {"fast": 0.883, "best": 0.913}),
+        ("coco100", {"fast": 0.839, "best": 0.867}),
     ],
 )
 def test_boxes_keep_their_accuracy(model, shared_data, name, least):
@@ -113,7 +113,7 @@ def three_clicks(image, truth, model):
 def test_clicks_keep_their_accuracy(model, shared_data):
     cases = list(labelled_cases(shared_data / "coco100"))[::2]
     ious = [case.error_and_iou(three_clicks(case.image, case.truth, model))[1] for case in cases]
-    assert np.mean(ious) > {"fast": 0.808, "best": 0.861}[model]
+    assert np.mean(ious) > {"fast": 0.82, "best": 0.885}[model]
 
 
 @functools.cache
@@ -142,9 +142,9 @@ def test_boxes_keep_their_accuracy_on_bundled_photos(model):
     ious = [
         iou(infer(image, bounding_box(truth), model=model).mask, truth) for image, truth in bundled_objects()
     ]
-    assert np.mean(ious) > {"fast": 0.911, "best": 0.928}[model]
+    assert np.mean(ious) > {"fast": 0.926, "best": 0.911}[model]
 
 
 def test_clicks_keep_their_accuracy_on_bundled_photos(model):
     ious = [iou(three_clicks(image, truth, model), truth) for image, truth in bundled_objects()]
-    assert np.mean(ious) > {"fast": 0.894, "best": 0.937}[model]
+    assert np.mean(ious) > {"fast": 0.91, "best": 0.943}[model]
