@@ -1,6 +1,8 @@
+import io
 import struct
 import sys
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -65,7 +67,10 @@ def test_damaged_exif_does_not_spoil_the_photo(tmp_path, suffix):
 def test_an_orientation_in_the_xmp_turns_nothing(tmp_path, suffix):
     xmp = b'<x:xmpmeta><rdf:Description tiff:Orientation="6"/></x:xmpmeta>'
     Image.fromarray(RGB).save(tmp_path / f"a{suffix}", xmp=xmp, tiffinfo={700: xmp})
-    assert read_image(tmp_path / f"a{suffix}").size == read_size(tmp_path / f"a{suffix}") == (20, 12)
+    Image.fromarray(RGB).save(tmp_path / f"plain{suffix}")
+    assert read_size(tmp_path / f"a{suffix}") == (20, 12)
+    found, plain = (read_image(tmp_path / f"{name}{suffix}").pixels for name in ("a", "plain"))
+    np.testing.assert_array_equal(found, plain)
 
 
 def test_an_edited_image_is_taken_as_it_stands(tmp_path):
@@ -213,13 +218,16 @@ def test_the_pixel_limit_is_checked_on_the_header(tmp_path):
         read_image(tmp_path / "a.png")
 
 
-def test_pillows_own_limit_neither_applies_nor_changes(tmp_path, monkeypatch):
-    Image.fromarray(RGB).save(tmp_path / "a.tif")
+@pytest.mark.parametrize("suffix", [".tif", ".jpg", ".webp", ".png", ".gif"])
+def test_pillows_own_limit_neither_applies_nor_changes(tmp_path, monkeypatch, suffix):
+    Image.fromarray(RGB).save(path := tmp_path / f"a{suffix}")
+    expected = read_image(path).pixels
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
-    with opened_image(tmp_path / "a.tif"):
-        assert Image.MAX_IMAGE_PIXELS == 10
-    np.testing.assert_array_equal(read_image(tmp_path / "a.tif").pixels, RGB)
-    assert Image.MAX_IMAGE_PIXELS == 10
+    with opened_image(path), ThreadPoolExecutor() as others, pytest.raises(Image.DecompressionBombError):
+        others.submit(Image.open, io.BytesIO(path.read_bytes())).result()
+    np.testing.assert_array_equal(read_image(path).pixels, expected)
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(io.BytesIO(path.read_bytes()))
 
 
 OBJECT = np.zeros((32, 32), bool)

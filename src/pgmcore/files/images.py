@@ -1,7 +1,6 @@
 """The one reader of photos and masks."""
 
 import io
-import math
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
@@ -89,7 +88,7 @@ def _read_with_pillow(source: ImageSource, orient: bool, strided: bool) -> Photo
         if strided and image.format in _JPEG and image.mode in ("RGB", "L"):
             return _decoded_in_place(image, orient)
         if image.format == "TIFF":
-            _prepare_tiff(image)
+            _refuse_unusual_tiff(image)
         if image.format == "PNG" and _raw_mode(image.tile[0]) == "LA;16B":
             return _deep_grey_and_alpha(image, orient)
         deep = _has_16_bit_colour(image)
@@ -98,8 +97,6 @@ def _read_with_pillow(source: ImageSource, orient: bool, strided: bool) -> Photo
         return photo
     # Pillow keeps only the high byte of 16-bit colour, which leaves 12-bit data with 16 levels.
     with opened_image(source) as image:
-        if image.format == "TIFF":
-            _prepare_tiff(image)
         _select_low_bytes(image)
         low = _photo(image, orient).pixels
     return Photo(photo.pixels.astype(np.uint16) << 8 | low, photo.icc_profile, photo.orientation)
@@ -166,15 +163,12 @@ def _is_signed(tags: Any) -> bool:
     return bool(tags.get(_TAGS.SampleFormat, (1,))[0] == 2)
 
 
-def _prepare_tiff(image: Any) -> None:
+def _refuse_unusual_tiff(image: Any) -> None:
     tags = image.tag_v2
     bits = tags.get(_TAGS.BitsPerSample, (1,))[0]
     is_planar = tags.get(_TAGS.PlanarConfiguration) == 2 and tags.get(_TAGS.SamplesPerPixel, 1) > 1
     if (is_planar and bits > 8) or (bits == 8 and _is_signed(tags)):
         raise UnusualTiffError
-    if image.width * image.height > (Image.MAX_IMAGE_PIXELS or math.inf):
-        # Pillow checks its own limit again when it allocates a TIFF's memory, unless there is some.
-        image.im = Image.new(image.mode, (tags[_TAGS.ImageWidth], tags[_TAGS.ImageLength])).im
 
 
 def _deep_grey_and_alpha(image: Any, orient: bool) -> Photo:

@@ -2,13 +2,13 @@
 
 import io
 import os
-import struct
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any
 
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from pgmcore.files.atomic import StrPath
 from pgmcore.inputs.pixels import MAX_PIXELS
@@ -21,6 +21,21 @@ ImageSource = StrPath | bytes
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+_being_read: ContextVar[ImageSource | None] = ContextVar("being_read", default=None)
+_pillows_size_check = Image._decompression_bomb_check
+
+
+def _check_size(size: tuple[int, int], **options: bool) -> None:
+    """Pillow's limit is lower, and shared by the whole process. Ours replaces it only in our own reads."""
+    source = _being_read.get()
+    if source is None:
+        _pillows_size_check(size, **options)
+    else:
+        check_pixel_count(source, *size)
+
+
+Image._decompression_bomb_check = _check_size
 
 
 class UnusualTiffError(OSError):
@@ -46,9 +61,12 @@ def opened_file(source: ImageSource) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def opened_image(source: ImageSource) -> Iterator[Any]:
-    with opened_file(source) as file, _identified(file, source) as image:
-        check_pixel_count(source, *image.size)
-        yield image
+    reading = _being_read.set(source)
+    try:
+        with opened_file(source) as file, _identified(file, source) as image:
+            yield image
+    finally:
+        _being_read.reset(reading)
 
 
 def check_pixel_count(source: ImageSource, width: int, height: int) -> None:
@@ -62,19 +80,12 @@ def _name_of(source: ImageSource) -> str:
 
 
 def _identified(file: IO[bytes], source: ImageSource) -> Any:
-    """Ask the plug-ins directly, since `Image.open` has a lower pixel limit, shared by the whole process."""
     head = file.read(16)
-    for name in _formats_for(head, source):
-        if name not in Image.OPEN:
-            Image.init()
-        factory, accepts = Image.OPEN.get(name, (None, None))
-        if factory and accepts and (answer := accepts(head)) and not isinstance(answer, str):
-            file.seek(0)
-            with suppress(SyntaxError, IndexError, TypeError, struct.error):
-                return factory(file, "")
-    raise (UnusualTiffError if head.startswith(_TIFF_STARTS) else OSError)(
-        "not an image in a supported format"
-    )
+    try:
+        return Image.open(file, formats=_formats_for(head, source))
+    except UnidentifiedImageError:
+        kind = UnusualTiffError if head.startswith(_TIFF_STARTS) else OSError
+        raise kind("not an image in a supported format") from None
 
 
 def _formats_for(head: bytes, source: ImageSource) -> tuple[str, ...]:
@@ -86,5 +97,4 @@ def _formats_for(head: bytes, source: ImageSource) -> tuple[str, ...]:
             raise ImportError(f"{_name_of(source)} is HEIC, {advice}") from None
         pillow_heif.register_heif_opener()
         return ("HEIF", "AVIF")
-    Image.preinit()
     return _FORMATS

@@ -48,19 +48,21 @@ def _turns_itself(image: Image.Image) -> bool:
 def turned(image: Image.Image, orient: bool) -> tuple[Image.Image, int]:
     """Return the image as displayed or as stored, and its EXIF orientation."""
     tag = orientation_of(image)
-    if _turns_itself(image) and tag == 1:
-        image.getexif().pop(ExifTags.Base.Orientation, None)  # the XMP's
+    from_xmp = image.getexif().get(ExifTags.Base.Orientation) if _turns_itself(image) and tag == 1 else None
     image.load()
+    if from_xmp in _TO_STORED:
+        image = image.transpose(_TO_STORED[from_xmp])
     if tag != 1 and orient != _turns_itself(image):
         image = image.transpose((_TO_DISPLAYED if orient else _TO_STORED)[tag])
     return image, tag
 
 
-def turned_size(image: Image.Image, orient: bool) -> tuple[int, int]:
+def turned_size(image: Any, orient: bool) -> tuple[int, int]:
     """Return the size that `turned` would give."""
-    on_its_side = orientation_of(image) >= 5
     width, height = image.size
-    return (height, width) if on_its_side and orient != _turns_itself(image) else (width, height)
+    if _turns_itself(image):
+        width, height = image.tag_v2[ExifTags.Base.ImageWidth], image.tag_v2[ExifTags.Base.ImageLength]
+    return (height, width) if orient and orientation_of(image) >= 5 else (width, height)
 
 
 def displayed_view(stored: NDArray[Any], tag: int) -> NDArray[Any]:
