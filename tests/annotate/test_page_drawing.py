@@ -273,7 +273,7 @@ def test_a_large_object_keeps_the_mask_that_was_on_show(user, tmp_path):
 
     with serving(tmp_path / "a.jpg") as address:
         user.visit(address)
-        boxed = compare_across_release((700, 300), (3300, 2300))
+        boxed = compare_across_release((500, 80), (3400, 2750))
         user.press("g")
         stroked = compare_across_release((2000, 1200))
     assert boxed.shape == size[::-1] and boxed[1200, 2000] and not stroked[1200, 2000]

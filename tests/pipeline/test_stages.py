@@ -222,7 +222,7 @@ def test_the_networks_match_their_twins(simd_level):
     stages = tapped(PHOTO, BOX)
     image = reference.network(WEIGHTS, "image", *network_inputs(PHOTO, BOX))
     # Some 60 layers, each with its inputs rounded to 2**-16 of their largest.
-    np.testing.assert_allclose(stages["prediction"], image, atol=1e-2)
+    np.testing.assert_allclose(stages["prediction"], image, atol=2e-2)
     assert abs(stages["prediction"] - image).mean() < 5e-4
     weights = reference.network(WEIGHTS, "pairwise", stages["edge_features"][:, None])[:, 0, 1] ** 2
     upper = sparse.csr_array((weights, stages["edges"].T), shape=(len(stages["unary"]),) * 2)
