@@ -27,7 +27,7 @@ class Disagreement {
   Disagreement(Logits& logits, const Logits& proposal, Box place, bool label)
       : logits_(logits), proposal_(proposal), place_(place), label_(label) {}
 
-  bool at(int x, int y) const { return (proposed(x, y) > 0) == label_ && (logits_[y][x] > 0) != label_; }
+  bool at(int x, int y) const { return (proposed(x, y) > 0) == label_ && !has_label(x, y); }
   bool has_label(int x, int y) const { return (logits_[y][x] > 0) == label_; }
   void adopt(int x, int y) { logits_[y][x] = proposed(x, y); }
 

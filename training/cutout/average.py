@@ -28,11 +28,8 @@ def _mean_head(first: Weights, second: Weights) -> Weights:
 
 
 def _mean_image_network(first: Weights, second: Weights) -> Weights:
-    lengths = first["image.lengths"]
-    one, other = (
-        arrays["image.weights"] * arrays["image.scales"].repeat(lengths) for arrays in (first, second)
-    )
-    rounded, scales = in_eight_bits((one + other) / 2, lengths)
+    one, other = (weights.core_networks(arrays)["image"][1] for arrays in (first, second))
+    rounded, scales = in_eight_bits((one + other) / 2, first["image.lengths"])
     biases = (first["image.biases"] + second["image.biases"]) / 2
     return {"image.weights": rounded, "image.scales": scales, "image.biases": biases}
 
